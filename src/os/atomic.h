@@ -1,0 +1,34 @@
+/* Every atomic operation in Skua goes through these macros, so that a model checker or a simulator can replace this
+ * header and run the shipped sources. An order is named without its `memory_order_` prefix. */
+#ifndef SKUA_OS_ATOMIC_H
+#define SKUA_OS_ATOMIC_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define SKUA__ATOMIC(type) _Atomic(type)
+
+#define skua__load(object, order) atomic_load_explicit(object, memory_order_##order)
+#define skua__store(object, value, order) atomic_store_explicit(object, value, memory_order_##order)
+#define skua__exchange(object, value, order) atomic_exchange_explicit(object, value, memory_order_##order)
+#define skua__fetch_add(object, value, order) atomic_fetch_add_explicit(object, value, memory_order_##order)
+#define skua__fetch_sub(object, value, order) atomic_fetch_sub_explicit(object, value, memory_order_##order)
+#define skua__fetch_or(object, value, order) atomic_fetch_or_explicit(object, value, memory_order_##order)
+#define skua__fetch_and(object, value, order) atomic_fetch_and_explicit(object, value, memory_order_##order)
+/* Strong compare-and-swap. On failure, `*expected` receives the value found. */
+#define skua__cas(object, expected, desired, success, failure)                                                         \
+    atomic_compare_exchange_strong_explicit(object, expected, desired, memory_order_##success, memory_order_##failure)
+
+/* The free half of an asymmetric fence: a full fence as far as a thread that calls skua__heavy_fence() can tell. */
+#define skua__light_fence() atomic_signal_fence(memory_order_seq_cst)
+
+/* One turn of a loop that waits for another thread. */
+static inline void skua__spin_hint(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb" ::: "memory");
+#endif
+}
+
+#endif

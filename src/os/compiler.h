@@ -1,0 +1,20 @@
+/* The compiler extensions that Skua relies on. */
+#ifndef SKUA_OS_COMPILER_H
+#define SKUA_OS_COMPILER_H
+
+#include <stdalign.h>
+#include <stddef.h>
+
+#define SKUA__LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define SKUA__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define SKUA__INLINE static inline __attribute__((always_inline))
+#define SKUA__NOINLINE __attribute__((noinline))
+#define SKUA__COLD __attribute__((noinline, cold))
+/* For the private view of a type that the caller allocates as opaque words. */
+#define SKUA__OVERLAY __attribute__((may_alias))
+
+#define SKUA__CONTAINER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+enum { SKUA__CACHE_LINE = 64 };
+
+#endif
