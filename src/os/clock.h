@@ -1,0 +1,24 @@
+/* The monotonic clock. Times are nanoseconds since boot; INT64_MAX means never. */
+#ifndef SKUA_OS_CLOCK_H
+#define SKUA_OS_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define SKUA__NEVER INT64_MAX
+
+int64_t skua__clock_now(void);
+
+/* `time` + `span`, or SKUA__NEVER if that is too large. `time` is not negative. */
+static inline int64_t skua__clock_add(int64_t time, int64_t span) {
+    return span > SKUA__NEVER - time ? SKUA__NEVER : time + span;
+}
+
+static inline int64_t skua__clock_earlier(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static inline struct timespec skua__clock_timespec(int64_t nanoseconds) {
+    const struct timespec result = {nanoseconds / 1000000000, nanoseconds % 1000000000};
+    return result;
+}
+
+#endif

@@ -1,0 +1,42 @@
+/* Threads, and what the kernel knows of them. No call changes errno. */
+#ifndef SKUA_OS_THREAD_H
+#define SKUA_OS_THREAD_H
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { SKUA__THREAD_NAME_SIZE = 16 };
+
+typedef struct skua__thread {
+    pthread_t handle;
+} skua__thread;
+
+typedef void *skua__thread_fn(void *arg);
+
+void skua__thread_signal_mask(sigset_t *out);
+
+/* Starts a thread whose signal mask is `mask` from its first instruction; NULL blocks every signal.
+ * Returns 0 or a negative errno. */
+int skua__thread_start(skua__thread *thread, const sigset_t *mask, skua__thread_fn *fn, void *arg);
+void skua__thread_join(const skua__thread *thread);
+
+/* For a new thread of Skua's: takes `name`, and asks for timed sleeps without slack. Returns the kernel's id. */
+int32_t skua__thread_prepare(const char *name);
+
+/* Whether the thread with that kernel id is asleep in the kernel, as opposed to running or waiting for a CPU. */
+bool skua__thread_is_asleep(int32_t id);
+
+/* The CPU time in nanoseconds that the thread with that kernel id has used, or 0 if it has gone. */
+int64_t skua__thread_cpu_time(int32_t id);
+
+/* Zeroed bytes that belong to the calling thread: room for a plain thread's task header. The address is never cached
+ * by the compiler. */
+enum { SKUA__THREAD_STORAGE_SIZE = 256 };
+void *skua__thread_storage(void);
+
+/* Has `fn` called when the calling thread exits. The process uses one `fn`. Returns 0 or a negative errno. */
+int skua__thread_at_exit(void (*fn)(void *storage));
+
+#endif
