@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.22)
+project(skua VERSION 0.1.0 LANGUAGES C ASM
+    DESCRIPTION "A work-stealing executor with futures, timers, channels and sockets")
+
+option(SKUA_BUILD_TESTS "Build the tests (needs Criterion and a C++ compiler)" OFF)
+option(SKUA_BUILD_EXAMPLES "Build the examples (needs jemalloc)" OFF)
+option(SKUA_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark, jemalloc and a C++ compiler)" OFF)
+option(SKUA_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(SKUA_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+set(SKUA_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined or thread")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The kind of build" FORCE)
+endif()
+if(SKUA_BUILD_TESTS OR SKUA_BUILD_BENCHMARKS)
+    enable_language(CXX)
+endif()
+
+find_package(PkgConfig REQUIRED)
+
+include(cmake/Flags.cmake)
+include(cmake/Library.cmake)
+
+if(SKUA_BUILD_TESTS OR SKUA_BUILD_EXAMPLES OR SKUA_BUILD_BENCHMARKS)
+    include(cmake/Programs.cmake)
+endif()
+if(SKUA_BUILD_TESTS)
+    enable_testing()
+endif()
+if(SKUA_BUILD_EXAMPLES)
+    add_subdirectory(examples)
+endif()
+if(SKUA_BUILD_BENCHMARKS AND EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+    add_subdirectory(bench)
+endif()
+if(SKUA_BUILD_TESTS)
+    add_subdirectory(tests)
+endif()

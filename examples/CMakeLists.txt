@@ -1,0 +1,20 @@
+# Each NAME.c, and each directory NAME of C files, becomes the program examples/NAME in the build directory.
+# A directory with its own CMakeLists.txt builds itself.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+file(GLOB entries CONFIGURE_DEPENDS *)
+foreach(entry IN LISTS entries)
+    cmake_path(GET entry STEM name)
+    if(EXISTS ${entry}/CMakeLists.txt)
+        add_subdirectory(${entry} ${name}.dir)
+        continue()
+    endif()
+    file(GLOB sources CONFIGURE_DEPENDS ${entry}/*.c)
+    if(entry MATCHES "\\.c$")
+        set(sources ${entry})
+    endif()
+    if(sources)
+        add_executable(${name} ${sources})
+        target_link_libraries(${name} PRIVATE skua_program)
+    endif()
+endforeach()

@@ -1,0 +1,44 @@
+# Each LAYER/NAME_test.c (or .cpp) is the Criterion program, and the CTest test, LAYER_NAME_test.
+# A directory's own CMakeLists.txt adds whatever else it needs.
+pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(skua_test_timeout 300) # seconds for a whole program; support/runner.c bounds each test in it
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC skua_program PkgConfig::criterion)
+
+# Registers a command as a test. Exit status 77 means that it was skipped.
+function(skua_add_test name)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${skua_test_timeout} SKIP_RETURN_CODE 77
+        ENVIRONMENT "SKUA_SANITIZE=${SKUA_SANITIZE}")
+endfunction()
+
+# Sets `name` to LAYER_NAME for the file LAYER/NAME.EXTENSION.
+macro(skua_name_after path)
+    string(REGEX REPLACE "^(.*)/([^.]*).*$" "\\1_\\2" name ${path})
+endmacro()
+
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c */*_test.cpp)
+foreach(source IN LISTS programs)
+    skua_name_after(${source})
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE test_support)
+    skua_add_test(${name} ${name})
+endforeach()
+
+# Scripts get the build directory as their argument.
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} examples/*.sh tools/*.sh)
+foreach(script IN LISTS scripts)
+    skua_name_after(${script})
+    skua_add_test(${name} ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR})
+endforeach()
+
+file(GLOB extras CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(extra IN LISTS extras)
+    cmake_path(GET extra PARENT_PATH directory)
+    add_subdirectory(${directory})
+endforeach()

@@ -1,0 +1,22 @@
+# Tests of the test runner: a planted fault must fail the run, and for the right reason.
+add_executable(planted planted.c)
+target_link_libraries(planted PRIVATE test_support)
+
+function(must_fail fault)
+    skua_add_test(runner_fails_on_${fault}
+        ${CMAKE_CURRENT_SOURCE_DIR}/must_fail.sh $<TARGET_FILE:planted> ${fault} ${ARGN})
+endfunction()
+
+skua_add_test(runner_passes_without_a_fault planted --filter planted/nothing)
+must_fail(check "check failed")
+must_fail(hang "Timed out" --timeout 0.2)
+if(SKUA_SANITIZE MATCHES thread)
+    must_fail(race "data race")
+endif()
+if(SKUA_SANITIZE MATCHES address)
+    must_fail(overrun "heap-buffer-overflow")
+    must_fail(leak "detected memory leaks")
+endif()
+if(SKUA_SANITIZE MATCHES undefined)
+    must_fail(overflow "signed integer overflow")
+endif()
