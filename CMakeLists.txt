@@ -16,10 +16,14 @@ if(SKUA_BUILD_TESTS OR SKUA_BUILD_BENCHMARKS)
     enable_language(CXX)
 endif()
 
-find_package(PkgConfig REQUIRED)
-
 include(cmake/Flags.cmake)
 include(cmake/Library.cmake)
+if(SKUA_INSTALL)
+    include(cmake/Install.cmake)
+endif()
+if(SKUA_INSTALL AND PROJECT_IS_TOP_LEVEL)
+    include(cmake/Package.cmake)
+endif()
 
 if(SKUA_BUILD_TESTS OR SKUA_BUILD_EXAMPLES OR SKUA_BUILD_BENCHMARKS)
     include(cmake/Programs.cmake)

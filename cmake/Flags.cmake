@@ -14,12 +14,13 @@ if(SKUA_WERROR)
     add_compile_options(-Werror)
 endif()
 
-# Code that runs on a task's stack must probe large frames, or one could jump over the guard.
-set(skua_consumer_flags -fstack-clash-protection)
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${skua_consumer_flags}>")
-
 if(SKUA_SANITIZE)
-    add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${SKUA_SANITIZE};-fno-sanitize-recover=all>")
-    add_link_options(-fsanitize=${SKUA_SANITIZE})
+    set(skua_sanitizer_flag -fsanitize=${SKUA_SANITIZE})
+    add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-fno-sanitize-recover=all>)
 endif()
-add_link_options(LINKER:-z,noexecstack LINKER:-z,now)
+
+# Programs that use Skua get these too. A large frame that is not probed could jump over the guard of a task's stack,
+# and a sanitizer must see the inline functions of the headers as well as the library.
+set(skua_consumer_flags -fstack-clash-protection ${skua_sanitizer_flag})
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${skua_consumer_flags}>")
+add_link_options(${skua_sanitizer_flag} LINKER:-z,noexecstack LINKER:-z,now)

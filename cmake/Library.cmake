@@ -1,20 +1,16 @@
 # libskua.so (skua::skua) and libskua.a (skua::static), from one set of objects.
-set(THREADS_PREFER_PTHREAD_FLAG ON)
+list(PREPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+find_package(UrcuBp REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(skua_urcu REQUIRED IMPORTED_TARGET GLOBAL liburcu-bp)
 
 file(GLOB_RECURSE skua_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c ${PROJECT_SOURCE_DIR}/src/*.S)
-if(NOT skua_sources)
-    file(CONFIGURE OUTPUT empty.c CONTENT "")
-    set(skua_sources ${PROJECT_BINARY_DIR}/empty.c)
-endif()
 
 add_library(skua_objects OBJECT ${skua_sources})
 set_target_properties(skua_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(skua_objects PRIVATE include src)
 target_compile_definitions(skua_objects PRIVATE SKUA_VERSION_STRING="${PROJECT_VERSION}")
 target_compile_options(skua_objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:-fno-semantic-interposition;-fno-plt>")
-target_link_libraries(skua_objects PRIVATE PkgConfig::skua_urcu Threads::Threads)
+target_link_libraries(skua_objects PRIVATE UrcuBp::UrcuBp Threads::Threads)
 
 add_library(skua SHARED $<TARGET_OBJECTS:skua_objects>)
 add_library(skua_static STATIC $<TARGET_OBJECTS:skua_objects>)
@@ -24,10 +20,11 @@ add_library(skua::static ALIAS skua_static)
 foreach(library skua skua_static)
     target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     target_compile_options(${library} INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${skua_consumer_flags}>")
-    target_link_libraries(${library} PUBLIC Threads::Threads PRIVATE PkgConfig::skua_urcu)
+    # nodelete: workers and thread-exit destructors may still run after dlclose.
+    target_link_options(${library} PUBLIC LINKER:-z,nodelete INTERFACE ${skua_sanitizer_flag})
+    target_link_libraries(${library} PUBLIC Threads::Threads PRIVATE UrcuBp::UrcuBp)
 endforeach()
 
 set_target_properties(skua_static PROPERTIES OUTPUT_NAME skua EXPORT_NAME static)
 set_target_properties(skua PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-# nodelete: workers and thread-exit destructors may still run after dlclose.
-target_link_options(skua PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+target_link_options(skua PRIVATE LINKER:-Bsymbolic-functions)

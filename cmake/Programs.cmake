@@ -1,5 +1,7 @@
 # skua_program is what the examples, benchmarks and tests link: the static library and jemalloc.
 # The library itself never links an allocator, and a sanitizer must keep its own.
+find_package(PkgConfig REQUIRED)
+
 add_library(skua_program INTERFACE)
 target_link_libraries(skua_program INTERFACE skua::static m)
 
