@@ -63,7 +63,6 @@ static bool same_segment(uint64_t a, uint64_t b) { return (a ^ b) >> INDEX_BITS 
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
 static skua__segment *segment_of(uint64_t cursor) {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address and the index must change in one atomic step */
     return (skua__segment *)(uintptr_t)(cursor >> ADDRESS_SHIFT & ~(uint64_t)(SKUA__CACHE_LINE - 1));
 }
 
@@ -108,7 +107,9 @@ static void move_cursor(skua__injector *injector, SKUA__ATOMIC(uint64_t) *cursor
     uint64_t seen = ticket + 1;
     uint32_t holds = 1;
     do {
-        /* Publishes `next`, and acquires from return_ticket(). For a push, this shows the item, or sees it shown. */
+        /* Publishes `next`, and acquires from return_ticket(). For a push, this shows the item, or sees it shown.
+         * Unchecked seq_cst: on failure, it puts another thread's move before the pusher's next seq_cst load. In Relacy
+         * acquire does that too, but not in C11 as compiled for POWER. */
         if (skua__cas(cursor, &seen, moved, seq_cst, seq_cst)) {
             holds += CURSOR_HOLD - (index_of(seen) - SLOTS);
             break;
@@ -163,8 +164,6 @@ static SKUA__NOINLINE push_outcome push_past_end(skua__injector *injector, uint6
             next = fresh;
             outcome = PUSHED;
         } else {
-            fresh->lap -= LAP_STEP; /* an unused lap does not count, or old marks could come round again */
-            skua__store(&fresh->slots[0].mark, fresh->lap, relaxed);
             recycle_segment(injector, fresh);
         }
     }
@@ -222,7 +221,8 @@ static SKUA__NOINLINE void take_past_end(skua__injector *injector, uint64_t tick
 size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max, size_t sharers) {
     assert(max > 0 && sharers > 0);
     for (;;) {
-        /* These two only size the claim. `head` comes first, lest it be in a later segment than `tail`. */
+        /* These two only size the claim. `head` comes first, lest it be in a later segment than `tail`.
+         * Unchecked acquire: without it the claim could be too large, which wastes slots but loses nothing. */
         uint64_t head = skua__load(&injector->head, acquire);
         const size_t queued = distance(head, skua__load(&injector->tail, relaxed));
         if (queued == 0) {
@@ -245,5 +245,5 @@ size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max
 bool skua__injector_is_empty(skua__injector *injector) {
     /* `tail` comes first: if the segment is reused between the loads, `head` has been through all of it. */
     const uint64_t tail = skua__load(&injector->tail, seq_cst);
-    return distance(skua__load(&injector->head, seq_cst), tail) == 0;
+    return distance(skua__load(&injector->head, relaxed), tail) == 0;
 }
