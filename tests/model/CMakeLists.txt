@@ -1,0 +1,32 @@
+# Model checking: README.md says how it works. It brings its own instrumentation, and is too slow unoptimised.
+if(SKUA_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL RelWithDebInfo OR CMAKE_CROSSCOMPILING OR
+        CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+    return()
+endif()
+
+# Relacy switches stacks with longjmp, which _FORTIFY_SOURCE forbids.
+add_compile_options(-UNDEBUG -U_FORTIFY_SOURCE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+include_directories(include . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+
+# Shared, so that --wrap below leaves its own calls alone.
+add_library(model_checker SHARED
+    checker/atomics.c checker/main.c checker/memory.c checker/os.c checker/relacy.cpp checker/sites.c)
+add_library(model_instrument OBJECT checker/instrument.c)
+add_custom_target(models)
+
+# Builds NAME_model.c with the given SOURCES from src/, and makes a test of its first RUNS seeds.
+function(skua_add_model name)
+    cmake_parse_arguments(PARSE_ARGV 1 model "" "RUNS" "SOURCES;DEFINES")
+    list(TRANSFORM model_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/)
+    set(target ${name}_model)
+    add_executable(${target} ${target}.c ${model_SOURCES})
+    target_compile_definitions(${target} PRIVATE ${model_DEFINES})
+    target_compile_options(${target} PRIVATE -O1 -fsanitize=thread)
+    target_link_libraries(${target} PRIVATE model_instrument model_checker)
+    target_link_options(${target} PRIVATE LINKER:--wrap=memset,--wrap=memcpy,--wrap=memmove,--wrap=__assert_fail)
+    add_dependencies(models ${target})
+    skua_add_test(${target} ${target} --runs ${model_RUNS})
+endfunction()
+
+skua_add_model(injector RUNS 50000 SOURCES struct/injector.c
+    DEFINES SKUA__INJECTOR_SLOTS=2 SKUA__INJECTOR_SERIALS=1 SKUA__INJECTOR_PATIENCE=1)
