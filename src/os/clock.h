@@ -21,4 +21,6 @@ static inline struct timespec skua__clock_timespec(int64_t nanoseconds) {
     return result;
 }
 
+static inline int64_t skua__clock_nanoseconds(struct timespec time) { return time.tv_sec * 1000000000 + time.tv_nsec; }
+
 #endif

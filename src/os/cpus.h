@@ -5,4 +5,8 @@
 /* SKUA_WORKERS if it is a positive number, else the CPUs allowed by affinity and by the cgroup quota. At least 1. */
 unsigned skua__default_workers(void);
 
+/* The tightest CPU quota, rounded up, of the process's cgroup and its ancestors; UINT_MAX if there is none. /proc and
+ * the cgroup mounts are looked up under the directory `root`, which is "" for the real ones. */
+unsigned skua__cgroup_cpus(const char *root);
+
 #endif

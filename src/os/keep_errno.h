@@ -1,0 +1,27 @@
+/* errno belongs to the user, so the platform layer puts back what it found. */
+#ifndef SKUA_OS_KEEP_ERRNO_H
+#define SKUA_OS_KEEP_ERRNO_H
+
+#include <errno.h>
+
+__attribute__((visibility("default"))) int *skua_errno_location(void);
+#undef errno
+#define errno (*skua_errno_location())
+
+typedef struct skua__kept_errno {
+    int *location;
+    int value;
+} skua__kept_errno;
+
+static inline skua__kept_errno skua__errno_keep(void) {
+    int *location = &errno;
+    return (skua__kept_errno){location, *location};
+}
+
+static inline void skua__errno_put_back(const skua__kept_errno *kept) { *kept->location = kept->value; }
+
+/* Restores errno when the enclosing block is left. The block must not switch stacks. */
+#define SKUA__KEEP_ERRNO()                                                                                             \
+    __attribute__((cleanup(skua__errno_put_back), unused)) const skua__kept_errno kept_errno = skua__errno_keep()
+
+#endif

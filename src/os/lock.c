@@ -1,0 +1,29 @@
+#include "os/lock.h"
+
+#include "os/clock.h"
+#include "os/futex.h"
+
+enum {
+    SHORT_ROUNDS = 6,                /* round n pauses 2^n times */
+    LONG_PAUSES = 1 << SHORT_ROUNDS, /* about 2 µs */
+    SPIN_ROUNDS = SHORT_ROUNDS + 16,
+    SLEEP_NANOSECONDS = 50000,
+};
+
+void skua__backoff(unsigned *round) {
+    if (*round >= SPIN_ROUNDS) {
+        SKUA__ATOMIC(uint32_t) never_woken = 0;
+        skua__futex_wait(&never_woken, 0, skua__clock_now() + SLEEP_NANOSECONDS);
+        return;
+    }
+    for (unsigned pauses = *round < SHORT_ROUNDS ? 1U << *round : LONG_PAUSES; pauses > 0; pauses--) skua__spin_hint();
+    ++*round;
+}
+
+void skua__lock_contended(skua__lock *lock) {
+    /* No short rounds: a holder that is left alone gets many turns out of one trip of the cache line. */
+    unsigned round = SHORT_ROUNDS;
+    do {
+        skua__backoff(&round);
+    } while (skua__load(&lock->held, relaxed) || !skua__lock_try(lock));
+}

@@ -1,0 +1,35 @@
+/* Address space and pages in bulk, for stacks. No call changes errno. */
+#ifndef SKUA_OS_PAGES_H
+#define SKUA_OS_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/uio.h>
+
+/* The most ranges that one call takes. */
+enum { SKUA__PAGES_BATCH = 64 };
+
+size_t skua__page_size(void);
+
+/* How much more RLIMIT_AS lets the process map: SIZE_MAX if there is no limit, or no way to tell. */
+size_t skua__pages_room(void);
+
+/* Reserves memory that costs a small page at a time as it is touched, and touches its last page. NULL on failure. */
+char *skua__pages_map(size_t size);
+void skua__pages_unmap(char *memory, size_t size);
+
+/* Faults the ranges in, if that can be done for less than touching them would cost. */
+void skua__pages_prefault(const struct iovec *ranges, size_t count);
+
+/* Gives the memory back, and keeps any guards within it. */
+void skua__pages_discard(const struct iovec *ranges, size_t count);
+
+/* Makes the ranges fault for good, without splitting their mapping. Returns false if the kernel cannot: it is older
+ * than 6.13, or the memory is locked. */
+bool skua__pages_install_guards(const struct iovec *ranges, size_t count);
+
+/* Makes a range fault, or usable again, at the price of two mappings while it faults. Returns false if refused. */
+bool skua__pages_forbid(struct iovec range);
+bool skua__pages_allow(struct iovec range);
+
+#endif

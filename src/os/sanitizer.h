@@ -1,0 +1,23 @@
+/* Which checking tools this build speaks to. SKUA__ASAN and SKUA__TSAN are 0 or 1 under both gcc and clang. */
+#ifndef SKUA_OS_SANITIZER_H
+#define SKUA_OS_SANITIZER_H
+
+#ifdef __has_feature
+#define SKUA__HAS_FEATURE(feature) __has_feature(feature)
+#else
+#define SKUA__HAS_FEATURE(feature) 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || SKUA__HAS_FEATURE(address_sanitizer)
+#define SKUA__ASAN 1
+#else
+#define SKUA__ASAN 0
+#endif
+
+#if defined(__SANITIZE_THREAD__) || SKUA__HAS_FEATURE(thread_sanitizer)
+#define SKUA__TSAN 1
+#else
+#define SKUA__TSAN 0
+#endif
+
+#endif
