@@ -1,0 +1,127 @@
+/* Threads, and the ways in which they wait for each other. */
+#include "os/thread.h"
+
+#include "os/clock.h"
+#include "os/fatal.h"
+#include "os/futex.h"
+#include "os/lock.h"
+#include "support/check.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static _Atomic(uint32_t) word;
+
+Test(futex, a_wait_lasts_until_its_deadline_and_keeps_errno) {
+    const int64_t deadline = skua__clock_now() + SHORT;
+    errno = EDOM;
+    skua__futex_wait(&word, 1, SKUA__NEVER);
+    skua__futex_wait(&word, 0, -1);
+    skua__futex_wait(&word, 0, deadline);
+    EQ(errno, EDOM);
+    GE(now(), deadline);
+}
+
+Test(futex, a_heavy_fence_works_once_enabled) {
+    OK(skua__heavy_fence_enable());
+    skua__heavy_fence();
+}
+
+static skua__lock lock;
+static long counter;
+
+static void count_under_lock(UNUSED void *arg) {
+    for (int i = 0; i < SCALED(100000); i++) {
+        skua__lock_take(&lock);
+        const long seen = counter;
+        if (i == 0) nap(SHORT / 10); /* long enough for the others to stop spinning */
+        counter = seen + 1;
+        skua__lock_release(&lock);
+    }
+}
+
+Test(lock, excludes_more_threads_than_there_are_cpus) {
+    run_threads(8, count_under_lock);
+    EQ(counter, 8 * SCALED(100000));
+}
+
+Test(fatal, aborts, .signal = SIGABRT) {
+    close(STDERR_FILENO);
+    skua__fatal("call", "problem");
+}
+
+static void *report_mask(void *out) {
+    skua__thread_signal_mask(out);
+    return NULL;
+}
+
+static sigset_t mask_of_new_thread(const sigset_t *mask) {
+    skua__thread thread;
+    sigset_t found;
+    OK(skua__thread_start(&thread, mask, report_mask, &found));
+    skua__thread_join(&thread);
+    return found;
+}
+
+Test(thread, starts_with_the_mask_asked_for) {
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGUSR1);
+    mask = mask_of_new_thread(&mask);
+    CHECK(sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGUSR2));
+    mask = mask_of_new_thread(NULL);
+    CHECK(sigismember(&mask, SIGUSR1) && sigismember(&mask, SIGUSR2));
+    skua__thread_signal_mask(&mask);
+    CHECK(!sigismember(&mask, SIGUSR1));
+}
+
+static _Atomic(int32_t) sleeper;
+
+static void sleep_until_woken(UNUSED void *arg) {
+    char name[SKUA__THREAD_NAME_SIZE];
+    sleeper = skua__thread_prepare("a) R (b");
+    OK(prctl(PR_GET_NAME, name));
+    OK(strcmp(name, "a) R (b"));
+    while (!word) skua__futex_wait(&word, 0, SKUA__NEVER);
+}
+
+static void check_sleeper_is_told_from_runner(void) {
+    const pthread_t thread = thread_start(sleep_until_woken, NULL);
+    NAP_UNTIL(sleeper && skua__thread_is_asleep(sleeper));
+    CHECK(!skua__thread_is_asleep(gettid()));
+    GT(skua__thread_cpu_time(sleeper), 0);
+    word = 1;
+    skua__futex_wake(&word);
+    thread_join(thread);
+    NAP_UNTIL(skua__thread_cpu_time(sleeper) == 0);
+    CHECK(!skua__thread_is_asleep(sleeper));
+}
+
+Test(thread, asleep_is_told_from_running) { check_sleeper_is_told_from_runner(); }
+
+Test(thread, asleep_is_told_from_running_at_the_descriptor_limit) {
+    struct rlimit limit;
+    OK(getrlimit(RLIMIT_NOFILE, &limit));
+    OK(setrlimit(RLIMIT_NOFILE, &(const struct rlimit){0, limit.rlim_max}));
+    check_sleeper_is_told_from_runner();
+    OK(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+static atomic_int exit_sum;
+
+static void add_at_exit(void *storage) { exit_sum += *(int *)storage; }
+
+static void use_storage(void *index) {
+    int *storage = skua__thread_storage();
+    EQ(*storage, 0);
+    *storage = 1 << INT(index);
+    OK(skua__thread_at_exit(add_at_exit));
+}
+
+Test(thread, each_has_storage_that_its_exit_hook_receives) {
+    run_threads(8, use_storage);
+    EQ(exit_sum, 255);
+}
