@@ -1,0 +1,77 @@
+/* Not part of the API: as much of a worker and a task as the inline fork and join need. Part of the ABI. */
+#ifndef SKUA_INTERNAL_WORKER_H
+#define SKUA_INTERNAL_WORKER_H
+
+#include <skua/internal/deque.h>
+
+SKUA_BEGIN_DECLS
+
+/* What may end a task's waits, and what hides it. A job takes a copy at its fork. */
+typedef struct skua__limits {
+    int64_t deadline; /* 0: none */
+    uint64_t shields; /* low half: shields in force; high half: those begun since `deadline` was set */
+} skua__limits;
+
+typedef struct skua__task_head {
+    skua__limits limits;
+    uintptr_t stack_floor; /* a job may be called while the stack pointer is above this */
+} skua__task_head;
+
+/* Kinds of work, as bits: an idle worker may want waking for some and not for others. */
+enum { SKUA__WORK_SPAWNED = 1, SKUA__WORK_WOKEN = 2, SKUA__WORK_OUTSIDE = 4, SKUA__WORK_ANY = 7 };
+
+/* Marks a slot's `owner` as the address of a job. */
+enum { SKUA__OWNER_JOB = 1 };
+
+typedef struct skua__worker_head {
+    skua__deque deque;                    /* work that has not started */
+    skua__task_head *task;                /* the one running now */
+    const SKUA__ATOMIC(uint32_t) *wanted; /* the kinds of work for which a sleeper must be woken */
+    SKUA__ATOMIC(int32_t) budget; /* counts down to the worker's next round of chores; the monitor may zero it */
+} skua__worker_head;
+
+SKUA_API void skua__announce_fork(skua__worker_head *worker);
+
+/* The calling thread's worker, or NULL. In assembly, because a compiler would reuse the address of a thread-local
+ * after the task has moved to another thread. */
+SKUA__ALWAYS_INLINE skua__worker_head *skua__worker_head_here(void) {
+    skua__worker_head *worker;
+#if defined(__x86_64__)
+    __asm__ volatile("movq skua__this_worker@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0" : "=r"(worker));
+#elif defined(__aarch64__)
+    uintptr_t offset;
+    __asm__ volatile("adrp %1, :gottprel:skua__this_worker\n\tldr %1, [%1, #:gottprel_lo12:skua__this_worker]\n\t"
+                     "mrs %0, tpidr_el0\n\tldr %0, [%0, %1]"
+                     : "=r"(worker), "=r"(offset));
+#else
+#error "Skua runs on x86-64 and aarch64"
+#endif
+    return worker;
+}
+
+SKUA__ALWAYS_INLINE bool skua__has_stack_for_job(const skua__task_head *task) {
+    uintptr_t stack_pointer;
+#if defined(__x86_64__)
+    __asm__ volatile("movq %%rsp, %0" : "=r"(stack_pointer));
+#else
+    __asm__ volatile("mov %0, sp" : "=r"(stack_pointer));
+#endif
+    return stack_pointer > task->stack_floor;
+}
+
+/* Charges `cost` to the budget. False when chores are due. */
+SKUA__ALWAYS_INLINE bool skua__spend(skua__worker_head *worker, int32_t cost) {
+    const int32_t left = skua__load(&worker->budget, relaxed) - cost;
+    skua__store(&worker->budget, left, relaxed);
+    return left >= 0;
+}
+
+/* Whether a worker that has just queued work of `kind` for itself must wake a sleeper. */
+SKUA__ALWAYS_INLINE bool skua__is_wanted(const skua__worker_head *worker, uint32_t kind) {
+    skua__light_fence(); /* pairs with the heavy fence before a sleep without a time limit: see src/sched/idle.h */
+    return (skua__load(worker->wanted, relaxed) & kind) != 0;
+}
+
+SKUA_END_DECLS
+
+#endif

@@ -1,0 +1,14 @@
+/** @file
+ * All of Skua.
+ */
+#ifndef SKUA_SKUA_H
+#define SKUA_SKUA_H
+
+#include <skua/base.h>
+#include <skua/fork.h>
+#include <skua/pool.h>
+#include <skua/task.h>
+#include <skua/time.h>
+#include <skua/waitgroup.h>
+
+#endif

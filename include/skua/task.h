@@ -1,0 +1,99 @@
+/** @file
+ * Starting tasks, and what a task can ask of the scheduler.
+ *
+ * An accepted function runs exactly once, even if it was cancelled first, so it can always free its argument.
+ *
+ * Cancellation is cooperative and sticks. In a cancelled task, a call that would have to wait returns `-ECANCELED`, and
+ * so does a wait in progress. Calls that take (sleep, recv, select, acquire, read, accept, poll) fail even if they need
+ * not wait; calls that give (send, write, submit) succeed where they need not wait. Never affected: SKUA_NOWAIT, calls
+ * without a timeout, and waits for others to finish.
+ */
+#ifndef SKUA_TASK_H
+#define SKUA_TASK_H
+
+#include <skua/time.h>
+
+SKUA_BEGIN_DECLS
+
+/** Runs `fn(arg)` as a task of `pool`. From outside the pool it waits for room, if the queue is bounded; a task that
+ * spawns into its own pool never waits.
+ *
+ * Returns 0, or:
+ * - `-ESHUTDOWN` the pool is closed, and the caller is not one of its tasks
+ * - `-EINVAL` `fn` is NULL
+ * - `-ENOMEM` no memory for the queue, or none for stacks
+ */
+SKUA_API int skua_spawn(skua_pool *pool, skua_task_fn *fn, void *arg);
+
+/** Like skua_spawn(), but waits for room for at most `timeout`.
+ *
+ * Also returns:
+ * - `-ETIMEDOUT` no room came in time
+ * - `-ECANCELED` the caller would have to wait, and is cancelled
+ */
+SKUA_API int skua_submit(skua_pool *pool, skua_task_fn *fn, void *arg, skua_duration timeout);
+
+/** Lets other tasks run. On a plain thread or in a blocking section, lets other threads run. */
+SKUA_API void skua_yield(void);
+
+/** Returns whether the calling task is cancelled and not shielded. Deadlines do not count. */
+SKUA_API bool skua_cancelled(void);
+
+/** Hides cancellation and deadlines from outside until the matching skua_shield_end(), for clean-up. Shields nest;
+ * more than 4,095 over one deadline abort. */
+SKUA_API void skua_shield_begin(void);
+
+/** Ends the innermost shield. Aborts if there is none. */
+SKUA_API void skua_shield_end(void);
+
+/** Announces a call that blocks the thread. Until the matching skua_blocking_end() the task keeps its thread, through
+ * waits too, and a spare worker takes its place at once, up to `max_workers`. Sections nest. */
+SKUA_API void skua_blocking_begin(void);
+
+/** Ends the innermost blocking section. Aborts if there is none. */
+SKUA_API void skua_blocking_end(void);
+
+/** Returns a number that no other task of the process has, or 0 on a plain thread. A job has its forker's. */
+SKUA_API uint64_t skua_task_id(void);
+
+/** Names the calling task in dumps and traces. `name` is not copied, and must last as long as the task. */
+SKUA_API void skua_task_set_name(const char *name);
+
+/** A slot of task-local storage. Jobs share their forker's values; a plain thread has its own. */
+typedef struct skua_key skua_key;
+
+/** Creates a key. When a task or thread ends, `destructor` (may be NULL) receives its value, unless that is NULL.
+ *
+ * Returns 0, `-EINVAL` or `-ENOMEM`.
+ */
+SKUA_API int skua_key_create(skua_key **out, void (*destructor)(void *));
+
+/** Destroys a key. Values that are still set are forgotten without their destructor. Does nothing to NULL. */
+SKUA_API void skua_key_destroy(skua_key *key);
+
+/** Returns the calling task's value, or NULL if it has set none. */
+SKUA_API void *skua_key_get(skua_key *key);
+
+/** Sets the calling task's value. Jobs of one task may get and set at the same time; the last set wins.
+ *
+ * Returns 0, `-EINVAL` or `-ENOMEM`.
+ */
+SKUA_API int skua_key_set(skua_key *key, void *value);
+
+/** The caller's storage for one cancel hook, alive from push to pop. It needs no initialising. */
+typedef struct skua_cancel_hook {
+    uint64_t opaque[8];   /**< Skua's. */
+    uint64_t reserved[2]; /**< For later versions. */
+} skua_cancel_hook;
+static_assert(sizeof(skua_cancel_hook) == 80, "the size is part of the ABI");
+
+/** Runs `fn(arg)` once if the calling task is or becomes cancelled, to interrupt a foreign blocking call. It runs on
+ * the canceller's thread and must not wait. A hook pushed inside a shield never runs. */
+SKUA_API void skua_cancel_hook_push(skua_cancel_hook *hook, skua_task_fn *fn, void *arg);
+
+/** Removes a hook. Afterwards its function is not running and will not run. */
+SKUA_API void skua_cancel_hook_pop(skua_cancel_hook *hook);
+
+SKUA_END_DECLS
+
+#endif

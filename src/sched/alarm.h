@@ -1,0 +1,50 @@
+/* Callbacks at a given time, on a pool's timing wheels. Each core worker has a wheel under a short lock. Any thread may
+ * arm and disarm; any worker may ring them, so a busy or blocked owner delays nothing. */
+#ifndef SKUA_SCHED_ALARM_H
+#define SKUA_SCHED_ALARM_H
+
+#include "os/lock.h"
+#include "struct/wheel.h"
+
+#include <skua/base.h>
+
+typedef struct skua__alarm skua__alarm;
+
+/* Runs on a worker of the pool, between tasks or inside one's call into Skua, with no lock held. It must not wait or
+ * disarm its own alarm. It may arm the alarm again, or free it. */
+typedef void skua__alarm_fn(skua__alarm *alarm);
+
+typedef struct skua__alarms {
+    /* No alarm is due before this. Written under the lock, and rarely, because every idle worker reads it. */
+    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(int64_t) next_due;
+    alignas(SKUA__CACHE_LINE) skua__lock lock;
+    const skua__alarm *ringing; /* the one whose callback is running; under the lock */
+    skua__wheel wheel;          /* under the lock */
+} skua__alarms;
+
+/* Unarmed when zeroed. Its user sets `ring`, and keeps calls on one alarm from overlapping. */
+struct skua__alarm {
+    skua__wheel_entry entry;
+    skua__alarm_fn *ring;
+    skua__alarms *home; /* chosen when it is first armed; lasts as long as the pool's memory */
+};
+
+void skua__alarms_init(skua__alarms *alarms);
+
+/* Arms an unarmed alarm, and sees that a worker will ring it. The caller keeps the pool's memory alive. */
+void skua__alarm_arm(skua__alarm *alarm, skua_pool *pool, int64_t deadline);
+
+/* Arms an unarmed alarm at `home`. True if it is now the earliest there: the caller must then call
+ * skua__pool_watch_time(), unless it is a worker on its way to search. */
+bool skua__alarm_arm_quietly(skua__alarm *alarm, int64_t deadline);
+
+/* True if the alarm was armed, and now will not ring. Its callback may be running if not. */
+bool skua__alarm_try_disarm(skua__alarm *alarm);
+
+/* The same, but afterwards the callback is not running either, and the alarm may be freed. */
+bool skua__alarm_disarm(skua__alarm *alarm);
+
+/* Worker: rings what is due by `now`, unless another worker is doing so. */
+void skua__alarms_ring(skua__alarms *alarms, int64_t now);
+
+#endif

@@ -1,0 +1,113 @@
+#include "sched/idle.h"
+
+#include "os/futex.h"
+
+/* Republishes `wanted`, releases the lock, and returns what it published. */
+static uint32_t publish_and_unlock(skua__idle *idle) {
+    const uint32_t wanted = idle->searching > 0 || idle->sleeping == 0 ? 0 : ~idle->declined;
+    /* Pairs with an outside producer's load of `wanted`: it sees this, or our recheck sees its work. */
+    if (wanted != skua__load(&idle->wanted, relaxed)) skua__store(&idle->wanted, wanted, seq_cst);
+    skua__lock_release(&idle->lock);
+    return wanted;
+}
+
+static skua__idle_census census_and_unlock(skua__idle *idle) {
+    const skua__idle_census census = {idle->running, idle->searching, idle->sleeping};
+    publish_and_unlock(idle);
+    return census;
+}
+
+/* Whether a running member could have queued work that no one else is sure to notice. */
+static bool is_unguarded(const skua__idle *idle) {
+    return idle->running > 0 && idle->searching == 0 && idle->sleeping > 0 && !idle->napper;
+}
+
+static void make_searcher(skua__idle *idle, skua__sleeper *sleeper) {
+    skua__list_remove(&idle->sleepers, &sleeper->node);
+    sleeper->listed = false;
+    idle->sleeping--;
+    idle->searching++;
+    if (idle->napper == sleeper) {
+        idle->napper = NULL;
+        idle->declined = 0;
+    }
+}
+
+void skua__idle_join(skua__idle *idle) {
+    skua__lock_take(&idle->lock);
+    idle->running++;
+    skua__lock_release(&idle->lock);
+}
+
+void skua__idle_leave(skua__idle *idle) {
+    skua__lock_take(&idle->lock);
+    idle->running--;
+    skua__lock_release(&idle->lock);
+}
+
+skua__idle_census skua__idle_count(skua__idle *idle) {
+    skua__lock_take(&idle->lock);
+    return census_and_unlock(idle);
+}
+
+skua__idle_census skua__idle_begin_search(skua__idle *idle) {
+    skua__lock_take(&idle->lock);
+    idle->running--;
+    idle->searching++;
+    return census_and_unlock(idle);
+}
+
+skua__idle_duty skua__idle_end_search(skua__idle *idle) {
+    skua__idle_duty duty = {0, false, false};
+    skua__lock_take(&idle->lock);
+    idle->searching--;
+    duty.relays = is_unguarded(idle);
+    idle->running++;
+    duty.recheck = publish_and_unlock(idle);
+    return duty;
+}
+
+skua__idle_duty skua__idle_begin_sleep(skua__idle *idle, skua__sleeper *sleeper, skua__sleep_request request) {
+    skua__idle_duty duty = {0, false, false};
+    skua__lock_take(&idle->lock);
+    idle->searching--;
+    idle->sleeping++;
+    sleeper->listed = true;
+    sleeper->polls = request.polls;
+    (request.watches ? skua__list_append : skua__list_prepend)(&idle->sleepers, &sleeper->node);
+    const bool unguarded = is_unguarded(idle);
+    duty.naps = unguarded && request.naps;
+    if (duty.naps) {
+        idle->napper = sleeper;
+        idle->declined = request.declined;
+    }
+    duty.recheck = publish_and_unlock(idle);
+    if (unguarded && !duty.naps) skua__heavy_fence(); /* pairs with the light fence in skua__is_wanted() */
+    return duty;
+}
+
+bool skua__idle_end_sleep(skua__idle *idle, skua__sleeper *sleeper) {
+    bool polls;
+    return !skua__idle_pick_this(idle, sleeper, &polls);
+}
+
+skua__sleeper *skua__idle_pick(skua__idle *idle, uint32_t kinds, bool *polls) {
+    skua__sleeper *sleeper = NULL;
+    skua__lock_take(&idle->lock);
+    if (skua__load(&idle->wanted, relaxed) & kinds) {
+        sleeper = idle->napper ? idle->napper : SKUA__CONTAINER(idle->sleepers.first, skua__sleeper, node);
+        *polls = sleeper->polls;
+        make_searcher(idle, sleeper);
+    }
+    publish_and_unlock(idle);
+    return sleeper;
+}
+
+bool skua__idle_pick_this(skua__idle *idle, skua__sleeper *sleeper, bool *polls) {
+    skua__lock_take(&idle->lock);
+    const bool listed = sleeper->listed;
+    *polls = sleeper->polls;
+    if (listed) make_searcher(idle, sleeper);
+    publish_and_unlock(idle);
+    return listed;
+}

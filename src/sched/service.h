@@ -1,0 +1,42 @@
+/* How the layers above attach state to a pool, and hear of its end, without the scheduler naming them. */
+#ifndef SKUA_SCHED_SERVICE_H
+#define SKUA_SCHED_SERVICE_H
+
+#include <skua/base.h>
+#include <skua/internal/atomic.h>
+
+typedef struct skua__service skua__service;
+
+/* `close` and `cancel` may be NULL. They run with no lock held, and may run more than once, concurrently. A service
+ * made after their time does not get them: its users check the pool's flags after they have registered their work. */
+typedef struct skua__service_type {
+    int (*create)(skua__service **out, skua_pool *pool); /* 0 or a negative errno; under the pool's `service_lock` */
+    void (*close)(skua__service *service);               /* after `closed` is set, before the drain */
+    void (*cancel)(skua__service *service);              /* after `cancelled` is set, before the drain */
+    void (*stop)(skua__service *service);                /* may be NULL; once, after the workers have exited */
+    void (*destroy)(skua__service *service);             /* with the pool's memory, at its last release */
+} skua__service_type;
+
+struct skua__service {
+    const skua__service_type *type;
+    skua__service *next;
+};
+
+/* Finds the pool's service of that type, lock-free, or makes it. Returns 0 or the error of `create`. */
+int skua__pool_service(skua_pool *pool, const skua__service_type *type, skua__service **out);
+
+/* A source of events that the workers wait on in place of a futex. One worker at a time holds `taken`, and calls `wait`
+ * and then, if that returned true, `dispatch`. No call may change errno. */
+typedef struct skua__poller skua__poller;
+struct skua__poller {
+    bool (*wait)(skua__poller *poller, int64_t deadline); /* collects events; a deadline of 0 does not block */
+    void (*dispatch)(skua__poller *poller);               /* wakes their waiters; never waits */
+    void (*interrupt)(skua__poller *poller);              /* any thread: ends the current `wait`, or else the next */
+    bool (*is_ready)(skua__poller *poller);               /* any thread: whether events are there; consumes none */
+    SKUA__ATOMIC(bool) taken;
+};
+
+/* Gives the pool its one poller, which lasts as long as the pool's memory. */
+void skua__pool_set_poller(skua_pool *pool, skua__poller *poller);
+
+#endif

@@ -1,0 +1,66 @@
+/* Getting new work into a pool. Every function that takes a `pool` wants a resolved one. */
+#ifndef SKUA_SCHED_SUBMIT_H
+#define SKUA_SCHED_SUBMIT_H
+
+#include "sched/wait.h"
+
+#include <skua/fork.h>
+
+/* An item's `owner` word is 0 for a bare task, or the address of a job or of an owner, plus these marks. */
+enum { SKUA__OWNER_BOUNDED = 2, SKUA__OWNER_MARKS = SKUA__OWNER_JOB | SKUA__OWNER_BOUNDED };
+
+/* Something that wraps its tasks, such as a group or a future. `run` is the whole task, and may wait: it calls `fn`,
+ * skua__task_finish(), and then reports the end. `fn` is also what dumps and traces show, so it should be the user's
+ * function, cast if need be. */
+typedef struct skua__owner skua__owner;
+struct skua__owner {
+    void (*run)(skua__owner *owner, skua__task *task, skua_task_fn *fn, void *arg);
+};
+
+SKUA__INLINE skua__item skua__item_of(skua__owner *owner, skua_task_fn *fn, void *arg) {
+    const skua__item item = {fn, arg, (uintptr_t)owner};
+    return item;
+}
+
+/* Queues a task on the caller's own worker. Returns 0 or -ENOMEM. */
+SKUA__INLINE int skua__submit_here(skua__worker *worker, skua__item item) {
+    if (SKUA__UNLIKELY(skua__load(&worker->pool->stackless, relaxed) || !skua__deque_reserve(&worker->head.deque, 1)))
+        return -ENOMEM;
+    skua__event_spawn(worker, item);
+    skua__count(&worker->counters.spawned, 1);
+    skua__deque_push(&worker->head.deque, item);
+    skua__worker_announce(worker, SKUA__WORK_SPAWNED);
+    return 0;
+}
+
+/* Queues a task from outside the pool, waiting for room as `wait` allows. `wait` is made or begun, and not open.
+ * Returns 0, -ESHUTDOWN, -ENOMEM, or the error of the wait. */
+int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait);
+
+/* Whichever of the two applies. A caller in `pool` neither waits nor moves. */
+SKUA__INLINE int skua__submit(skua_pool *pool, skua__item item, skua__wait *wait) {
+    skua__worker *const worker = skua__worker_here();
+    return worker && worker->pool == pool ? skua__submit_here(worker, item) : skua__submit_outside(pool, item, wait);
+}
+
+/* Accepts a task now, to be queued later: the pool does not drain until it has been posted and has run, or has been
+ * retracted. No bound applies. Returns 0, or -ESHUTDOWN if the pool is closed and the caller is not its worker. */
+int skua__accept(skua_pool *pool);
+
+/* Any thread: gives up a task that was accepted. */
+void skua__retract(skua_pool *pool);
+
+/* The storage that lets posting never fail. It must last until the task starts. */
+typedef struct skua__post {
+    skua__node node;
+    skua__item item;
+} skua__post;
+
+/* Any thread: queues `post->item`, which was accepted. Never waits. */
+void skua__post_accepted(skua_pool *pool, skua__post *post);
+
+/* Runs `fn(arg)` as a job of `pool`, and waits for it. From outside the pool it first waits for room.
+ * Returns 0, -ESHUTDOWN or -ENOMEM. */
+int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg);
+
+#endif

@@ -1,0 +1,77 @@
+/* What every waiter has, be it a task, a stolen job or a plain thread. All zeroes is a clean one.
+ *
+ * A header belongs to a stack and serves one task after another, so starting a task writes nothing here. Whatever
+ * changes it sets `dirty`, and skua__task_finish() then cleans up. */
+#ifndef SKUA_SCHED_TASK_H
+#define SKUA_SCHED_TASK_H
+
+#include "sched/claim.h"
+#include "sched/parker.h"
+#include "sched/scope.h"
+
+#include <skua/internal/worker.h>
+
+typedef struct SKUA__OVERLAY skua__task {
+    skua__task_head head;
+    skua_pool *pool;     /* NULL for a plain thread; constant */
+    skua__scope *parent; /* of its future, group or timer, or of a job's root; constant while it runs */
+    skua__claim claim;
+    int result;               /* of the wait; written by the claim's winner */
+    unsigned pinned;          /* depth of blocking sections */
+    SKUA__ATOMIC(bool) dirty; /* its jobs may set it too, before their joins */
+    skua__parker parker;      /* for waits that keep the thread */
+    struct skua__task *root;  /* for a stolen job, the task whose keys and cancellation it shares */
+    skua__scope scope;
+    skua__link link; /* to `parent`; attached only once the task needs to be told */
+    SKUA__ATOMIC(struct skua__key_value *) keys;
+    SKUA__ATOMIC(uint64_t) id; /* 0 until asked for */
+    SKUA__ATOMIC(const char *) name;
+} skua__task;
+
+#define SKUA__SHIELD_OVER_DEADLINE (UINT64_C(1) << 32)
+
+static inline skua__task *skua__task_of(skua__task_head *head) { return (skua__task *)head; }
+
+skua__task *skua__plain_thread_task(void);
+
+SKUA__INLINE skua__task *skua__task_here(void) {
+    const skua__worker_head *const worker = skua__worker_head_here();
+    return SKUA__LIKELY(worker) ? skua__task_of(worker->task) : skua__plain_thread_task();
+}
+
+static inline skua__task *skua__task_root(skua__task *task) { return task->root ? task->root : task; }
+
+static inline void skua__task_soil(skua__task *task) { skua__store(&task->dirty, true, relaxed); }
+
+static inline bool skua__task_is_shielded(const skua__task *task) { return task->head.limits.shields != 0; }
+
+/* The deadline that no shield hides, or SKUA__NEVER. */
+static inline int64_t skua__task_deadline(const skua__task *task) {
+    const skua__limits limits = task->head.limits;
+    return limits.deadline == 0 || limits.shields >= SKUA__SHIELD_OVER_DEADLINE ? SKUA__NEVER : limits.deadline;
+}
+
+/* Whether the calling task is cancelled and not shielded. From now on, cancellation will also end its open waits.
+ * May take the lock of a scope, so call it with no lock held. */
+bool skua__task_is_cancelled(skua__task *task);
+
+/* Attaches `link` so that it is told when the calling task is cancelled, until that task ends. Does nothing on a plain
+ * thread or inside a shield. False if the task is cancelled already: the link is then not told. */
+bool skua__task_adopt(skua__task *task, skua__link *link, skua__link_fn *on_cancel);
+
+/* Cancels a task that is kept from vanishing, and all below it. */
+void skua__task_cancel(skua__task *task);
+
+void skua__task_clean(skua__task *task);
+
+/* Puts a task that is about to start below `scope`, which must last until skua__task_finish(). */
+SKUA__INLINE void skua__task_start_in(skua__task *task, skua__scope *scope) { task->parent = scope; }
+
+/* Runs key destructors, which may wait, and leaves the header clean. An owner calls it before it reports the task's
+ * end; the worker calls it again. */
+SKUA__INLINE void skua__task_finish(skua__task *task) {
+    if (SKUA__UNLIKELY(skua__load(&task->dirty, relaxed))) skua__task_clean(task);
+    task->parent = NULL;
+}
+
+#endif

@@ -1,0 +1,119 @@
+/* One worker thread's queues and state. The record outlives its thread, and a later spare reuses it. */
+#ifndef SKUA_SCHED_WORKER_H
+#define SKUA_SCHED_WORKER_H
+
+#include "os/thread.h"
+#include "os/thread_state.h"
+#include "sched/fiber.h"
+#include "sched/idle.h"
+#include "struct/run_queue.h"
+
+/* Totals that only the worker writes, so that no per-task counter is shared. */
+typedef struct skua__counters {
+    SKUA__ATOMIC(uint64_t) spawned, started, completed, parked, resumed, stolen;
+} skua__counters;
+
+/* When the worker's slower chores last ran or next fall due. */
+typedef struct skua__chores {
+    int32_t allowance;   /* the budget between rounds */
+    bool skips_outside;  /* this round leaves outside work alone, so that the deque gets its turn */
+    unsigned promotions; /* of the oldest deque entry */
+    unsigned neighbour;  /* the worker that it is keeping an eye on */
+    uint64_t neighbour_turns;
+    int64_t next_patrol, next_promotion;
+    uint64_t slice_turns; /* `turns` when the running task's slice began */
+    int64_t slice_end;
+} skua__chores;
+
+/* What the worker has learnt about whether stealing and spinning pay. */
+typedef struct skua__pacing {
+    int64_t stole_at; /* 0 once that steal has been judged */
+    uint64_t stole_turns;
+    int64_t backoff, backoff_end;
+    bool paid;          /* the last steal */
+    bool lull_was_long; /* the last spell without work outlasted any spin */
+} skua__pacing;
+
+typedef enum skua__worker_state {
+    SKUA__WORKER_VACANT, /* it has no thread */
+    SKUA__WORKER_ACTIVE,
+    SKUA__WORKER_BENCHED, /* a spare that has stood down */
+} skua__worker_state;
+
+typedef enum skua__stall {
+    SKUA__STALL_NONE,
+    SKUA__STALL_SUSPECT,
+    SKUA__STALL_ASLEEP,
+    SKUA__STALL_COMPUTING
+} skua__stall;
+
+/* The monitor's notes on one worker; its alone. */
+typedef struct skua__watch {
+    skua__stall stall;
+    uint64_t turns;
+    int64_t cpu_time; /* when it was first seen in this turn; 0 if not read */
+    int64_t asked_at;
+} skua__watch;
+
+typedef struct skua__worker {
+    alignas(SKUA__CACHE_LINE) skua__worker_head head;
+    /* The worker's alone. */
+    skua_pool *pool;
+    int64_t now; /* its last reading of the clock */
+    skua__thread_state thread_state;
+    unsigned streak;      /* tasks started or resumed in a row, while the other kind waited */
+    unsigned next_streak; /* taken from `woken.next` in a row, while the FIFO waited */
+    bool start_is_due;    /* the newest deque entry goes before any woken task */
+    bool owes_watch;      /* it has armed the earliest alarm of its wheel, and told no one */
+    bool leaves;          /* it is on its way back to its thread's own stack */
+    skua__counters counters;
+    uint64_t random;
+    skua__alarms *alarms; /* a spare shares a core worker's */
+    skua__chores chores;
+    skua__pacing pacing;
+    skua__fiber_cache fibers;
+    struct skua__record *records; /* free ones */
+    unsigned record_count;
+    unsigned index;
+
+    /* Read by thieves. */
+    alignas(SKUA__CACHE_LINE) skua__run_queue woken;
+    SKUA__ATOMIC(uint64_t) turns; /* tasks and jobs started or resumed: others watch it for progress */
+
+    alignas(SKUA__CACHE_LINE) skua__sleeper sleeper;
+    skua__parker parker;
+    SKUA__ATOMIC(bool) is_idle;    /* searching or sleeping; for the monitor */
+    SKUA__ATOMIC(bool) is_blocked; /* in a blocking section; for the monitor */
+    SKUA__ATOMIC(int32_t) thread_id;
+    SKUA__ATOMIC(skua__worker_state) state; /* written under the crew's lock */
+    skua__node benched;                     /* under the crew's lock */
+    skua__thread thread;                    /* under the crew's lock */
+    skua__watch watch;
+    skua__fiber home; /* the thread's own stack */
+} skua__worker;
+
+/* What each step takes from the budget: more for those that may hide more of the user's time. */
+enum { SKUA__COST_CALL = 1, SKUA__COST_SWITCH = 4, SKUA__COST_START = 8 };
+
+SKUA__INLINE skua__worker *skua__worker_here(void) { return (skua__worker *)skua__worker_head_here(); }
+
+void skua__worker_set_here(skua__worker *worker);
+
+SKUA__INLINE skua__task *skua__worker_task(const skua__worker *worker) { return skua__task_of(worker->head.task); }
+
+/* The release pairs with skua__pool_is_drained(), which must see all that a completed task did. */
+SKUA__INLINE void skua__count(SKUA__ATOMIC(uint64_t) *counter, uint64_t amount) {
+    skua__store(counter, skua__load(counter, relaxed) + amount, release);
+}
+
+/* A pseudo-random number below `bound`. */
+static inline uint32_t skua__worker_random(skua__worker *worker, uint32_t bound) {
+    worker->random = worker->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (uint32_t)((worker->random >> 32) * bound >> 32);
+}
+
+/* NULL if there is no memory. */
+skua__worker *skua__worker_create(skua_pool *pool, unsigned index);
+void skua__worker_destroy(skua__worker *worker);
+
+#endif

@@ -1,0 +1,181 @@
+#include "struct/deque.h"
+
+#include "os/futex.h"
+#include "os/memory.h"
+#include "os/rcu.h"
+
+static size_t slots_size(int64_t capacity) { return (size_t)capacity * sizeof(skua__slot); }
+
+static skua__ring *ring_create(int64_t capacity) {
+    skua__ring *const ring = (skua__ring *)skua__alloc(sizeof *ring);
+    if (!ring) return NULL;
+    ring->mask = capacity - 1;
+    ring->outgrown = NULL;
+    ring->slots = (skua__slot *)skua__alloc_lines(slots_size(capacity));
+    if (ring->slots) return ring;
+    skua__free(ring, sizeof *ring);
+    return NULL;
+}
+
+static void rings_destroy(skua__ring *ring) {
+    while (ring) {
+        skua__ring *const outgrown = ring->outgrown;
+        skua__free_lines(ring->slots, slots_size(ring->mask + 1));
+        skua__free(ring, sizeof *ring);
+        ring = outgrown;
+    }
+}
+
+static void install(skua__deque *deque, skua__ring *ring, int64_t top) {
+    deque->slots = ring->slots;
+    deque->mask = ring->mask;
+    deque->limit = top + ring->mask + 1;
+    skua__store(&deque->ring, ring, release); /* pairs with the load in steal_one(), for the copied slots */
+}
+
+bool skua__deque_init(skua__deque *deque) {
+    skua__ring *const ring = ring_create(SKUA__DEQUE_CAPACITY);
+    if (!ring) return false;
+    skua__store(&deque->bottom, 0, relaxed);
+    skua__store(&deque->top, 0, relaxed);
+    skua__store(&deque->mode, SKUA__DEQUE_SHARED, relaxed);
+    deque->calm_top = deque->calm_pops = 0;
+    install(deque, ring, 0);
+    return true;
+}
+
+void skua__deque_destroy(skua__deque *deque) { rings_destroy(skua__load(&deque->ring, relaxed)); }
+
+bool skua__deque_grow(skua__deque *deque, int64_t count) {
+    const int64_t bottom = skua__load(&deque->bottom, relaxed);
+    /* Pairs with the claim in steal_one(): the thief has read a slot before we reuse it. */
+    const int64_t top = skua__load(&deque->top, acquire);
+    int64_t capacity = deque->mask + 1;
+    deque->limit = top + capacity;
+    if (bottom + count <= deque->limit) return true;
+
+    /* Fourfold, because touching fresh pages is the main cost, and only what is used gets touched. */
+    while (bottom + count > top + capacity) capacity *= 4;
+    skua__ring *const ring = ring_create(capacity);
+    if (!ring) return false;
+    for (int64_t index = top; index < bottom; index++)
+        skua__slot_write(&ring->slots[index & ring->mask], skua__slot_read(skua__deque_slot(deque, index)));
+    ring->outgrown = skua__load(&deque->ring, relaxed);
+    install(deque, ring, top);
+    return true;
+}
+
+void skua__deque_trim(skua__deque *deque) {
+    if (deque->mask < SKUA__DEQUE_CAPACITY || skua__deque_size(deque) > 0) return;
+    skua__ring *const large = skua__load(&deque->ring, relaxed);
+    skua__ring *const small = ring_create(SKUA__DEQUE_CAPACITY);
+    if (!small) return;
+    install(deque, small, skua__load(&deque->bottom, relaxed));
+    skua__rcu_synchronize();
+    rings_destroy(large);
+}
+
+/* Answers a thief, or begins a private spell once thieves have stayed away. */
+static void review_mode(skua__deque *deque, int64_t top) {
+    const uint64_t mode = skua__load(&deque->mode, relaxed);
+    if (mode % SKUA__DEQUE_MODES == SKUA__DEQUE_ASKED) {
+        skua__store(&deque->mode, mode + 1, release); /* pairs with steal_one(): shows it our unfenced pops */
+    } else if (mode % SKUA__DEQUE_MODES == SKUA__DEQUE_SHARED) {
+        if (deque->calm_top != (uint32_t)top) {
+            deque->calm_top = (uint32_t)top;
+            deque->calm_pops = 0;
+        } else if (++deque->calm_pops >= SKUA__DEQUE_CALM_POPS) {
+            deque->calm_pops = 0;
+            /* Pairs with steal_one(), which loads `top` and then `mode`. If it missed the spell, this load and every
+             * later one of ours sees a `top` at least as high as it did. */
+            skua__store(&deque->mode, mode + (SKUA__DEQUE_MODES - SKUA__DEQUE_SHARED), seq_cst);
+            deque->calm_top = (uint32_t)skua__load(&deque->top, seq_cst);
+        }
+    }
+}
+
+/* Lowers `bottom` to `index`, and returns a `top` beyond which no thief can get. */
+static int64_t fence_off(skua__deque *deque, int64_t index) {
+    /* Pairs with steal_one(), which loads `top` and then `bottom`: it sees our claim, or we see its `top`. */
+    skua__exchange(&deque->bottom, index, seq_cst);
+    const int64_t top = skua__load(&deque->top, seq_cst);
+    review_mode(deque, top);
+    return top;
+}
+
+/* Races the thieves for the entry at `index`, which is not above `top`, then puts `bottom` back. */
+static bool claim_oldest(skua__deque *deque, int64_t index, int64_t top, int64_t bottom) {
+    const bool won = top == index && skua__cas(&deque->top, &top, index + 1, seq_cst, relaxed);
+    if (won) deque->calm_top++;                   /* not a theft */
+    skua__store(&deque->bottom, bottom, release); /* pairs with a thief's load of `bottom` */
+    return won;
+}
+
+bool skua__deque_pop_fenced(skua__deque *deque, int64_t newest) {
+    const int64_t top = fence_off(deque, newest);
+    return top < newest || claim_oldest(deque, newest, top, newest + 1);
+}
+
+bool skua__deque_take_at(skua__deque *deque, int64_t index, skua__item *out, skua__deque_moved_fn *moved) {
+    const int64_t bottom = skua__load(&deque->bottom, relaxed);
+    skua__slot *const slot = skua__deque_slot(deque, index);
+    *out = skua__slot_read(slot);
+    if (!skua__deque_claim_unfenced(deque, index)) {
+        const int64_t top = fence_off(deque, index);
+        if (top >= index) return claim_oldest(deque, index, top, bottom);
+    }
+    if (index == bottom - 1) return true;
+    const skua__item newest = skua__slot_read(skua__deque_slot(deque, bottom - 1));
+    skua__slot_write(slot, newest);
+    moved(newest.owner, index);
+    skua__store(&deque->bottom, bottom - 1, release); /* pairs with a thief's load of `bottom`, for the filled hole */
+    return true;
+}
+
+/* Ends the private spell that `mode` belongs to. */
+static void end_private_spell(skua__deque *deque, uint64_t mode) {
+    uint64_t asked = mode | SKUA__DEQUE_ASKED;
+    if (mode != asked) skua__cas(&deque->mode, &mode, asked, relaxed, relaxed);
+    for (int spin = 0; spin < SKUA__DEQUE_PATIENCE; spin++) {
+        if (skua__load(&deque->mode, relaxed) != asked) return;
+        skua__spin_hint();
+    }
+    /* Pairs with the light fence of a pop: it sees ASKED and fences, or we see the `bottom` that it stored. */
+    skua__heavy_fence();
+    skua__cas(&deque->mode, &asked, asked + 1, release, relaxed); /* passes that on to steal_one() in other thieves */
+}
+
+typedef enum steal_outcome { STOLEN, EMPTY, RETRY } steal_outcome;
+
+static steal_outcome steal_one(skua__deque *deque, skua__item *out) {
+    int64_t top = skua__load(&deque->top, seq_cst);
+    const uint64_t mode = skua__load(&deque->mode, seq_cst);      /* pairs with review_mode() */
+    if (skua__load(&deque->bottom, seq_cst) <= top) return EMPTY; /* pairs with fence_off(), and with each push */
+    if (mode % SKUA__DEQUE_MODES != SKUA__DEQUE_SHARED) {
+        end_private_spell(deque, mode);
+        return RETRY;
+    }
+    const skua__ring *const ring = skua__load(&deque->ring, acquire); /* pairs with install() */
+    *out = skua__slot_read(&ring->slots[top & ring->mask]);
+    return skua__cas(&deque->top, &top, top + 1, seq_cst, relaxed) ? STOLEN : RETRY;
+}
+
+int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max) {
+    const int64_t half = (skua__deque_size(victim) + 1) / 2;
+    const int64_t goal = half < max ? half : max;
+    if (goal <= 0 || !skua__deque_reserve(into, goal)) return 0;
+    int64_t count = 0;
+    skua__rcu_read_begin();
+    while (count < goal) {
+        skua__item item;
+        const steal_outcome outcome = steal_one(victim, &item);
+        if (outcome == STOLEN) {
+            skua__deque_push(into, item);
+            count++;
+        } else if (outcome == EMPTY || count > 0) {
+            break;
+        }
+    }
+    skua__rcu_read_end();
+    return count;
+}
