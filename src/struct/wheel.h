@@ -36,7 +36,8 @@ void skua__wheel_remove(skua__wheel *wheel, skua__wheel_entry *entry);
 static inline bool skua__wheel_entry_is_armed(const skua__wheel_entry *entry) { return entry->next != NULL; }
 
 /* Disarms and returns an entry whose deadline is at most `now`, or returns NULL. Entries come earliest first, except
- * within a tick and among those inserted when already overdue. `now` may be older than that of an earlier call. */
+ * within a tick and among those inserted when already overdue. `now` may be older than that of an earlier call.
+ * One call may move all the entries of a slot to lower levels. */
 skua__wheel_entry *skua__wheel_expire(skua__wheel *wheel, int64_t now);
 
 /* When to call skua__wheel_expire() next, or INT64_MAX if the wheel is empty. It is always some entry's deadline,

@@ -12,6 +12,7 @@ static struct accounts {
     unsigned pushed[MODEL_THREADS];
     bool taken[ITEMS];
     unsigned next_allowed[MODEL_THREADS][MODEL_THREADS]; /* by consumer, then producer */
+    unsigned backlog_pushes, backlog_takes;              /* finished, and begun */
     bool woke, slept;
 } accounts;
 
@@ -28,9 +29,8 @@ static void push(void) {
     if (skua__injector_push(injector, &item)) accounts.pushed[me]++;
 }
 
-static size_t take(void) {
+static size_t take_up_to(size_t max) {
     skua__item items[BATCH];
-    const size_t max = 1 + model_random(BATCH);
     const size_t count = skua__injector_take(injector, items, max, 1 + model_random(2));
     MODEL_CHECK(count <= max);
     for (size_t i = 0; i < count; i++) {
@@ -43,6 +43,8 @@ static size_t take(void) {
     }
     return count;
 }
+
+static size_t take(void) { return take_up_to(1 + model_random(BATCH)); }
 
 static void drain(void) {
     while (take()) continue;
@@ -87,6 +89,29 @@ static void both_then_drain(void) {
     if (!skua__injector_is_empty(injector)) drain();
 }
 
+/* Goes round the same two segments, while at least one item is always queued. */
+static void keep_a_backlog(void) {
+    for (int i = 0; i < PER_PRODUCER - 1; i++) {
+        push();
+        accounts.backlog_pushes++;
+        accounts.backlog_takes++;
+        take_up_to(1);
+    }
+}
+
+static void create_with_backlog(void) {
+    create();
+    push();
+    accounts.backlog_pushes++;
+}
+
+static void watch_backlog(void) {
+    for (int i = 0; i < 4; i++) {
+        const unsigned pushed_before = accounts.backlog_pushes;
+        if (skua__injector_is_empty(injector)) MODEL_CHECK(accounts.backlog_takes >= pushed_before);
+    }
+}
+
 static void create_short_of_memory(void) {
     create();
     model_fail_allocations(2);
@@ -117,6 +142,10 @@ static void check_wake_up(void) {
 MODEL_SCENARIOS({"each_item_is_taken_once_in_order", create, {producer, producer, consumer, consumer}, drain_and_check},
                 {"segments_are_reused", create, {both, both, both}, drain_and_check},
                 {"empty_is_never_false", create, {both_then_drain, both_then_drain, consumer}, check_all_taken},
+                {"reuse_hides_no_earlier_push",
+                 create_with_backlog,
+                 {keep_a_backlog, watch_backlog, watch_backlog},
+                 drain_and_check},
                 {"failed_push_has_no_effect", create_short_of_memory, {both, both, producer}, drain_and_check},
                 {"destroy_frees_what_is_left", create, {producer, both, consumer}, destroy},
                 {"push_and_sleep_never_miss",

@@ -33,16 +33,16 @@ static int64_t earliest(void) {
 }
 
 /* `latest` is the highest time that the wheel has been told. */
-static bool expire_one(int64_t time, int64_t latest) {
-    const skua__wheel_entry *entry = skua__wheel_expire(&wheel, time);
+static bool expire_one(int64_t when, int64_t latest) {
+    const skua__wheel_entry *entry = skua__wheel_expire(&wheel, when);
     if (!entry) {
-        if (time < INT64_MAX) GT(skua__wheel_next(&wheel), time);
-        if (time == latest) GT(earliest(), time - TICK);
+        if (when < INT64_MAX) GT(skua__wheel_next(&wheel), when);
+        if (when == latest) GT(earliest(), when - TICK);
         return false;
     }
     CHECK(armed[entry - entries]);
     armed[entry - entries] = false;
-    LE(entry->deadline, time);
+    LE(entry->deadline, when);
     return true;
 }
 

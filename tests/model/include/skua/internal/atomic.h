@@ -12,8 +12,8 @@
 #define MODEL_BITS(object, value) ((uint64_t)(__typeof__(*(object)))(value))
 #define MODEL_APPLY(operation, object, value, order)                                                                   \
     __extension__({                                                                                                    \
-        (__typeof__(*(object)))model_apply(MODEL_SITE(operation, #object, order, relaxed), object, sizeof *(object),   \
-                                           MODEL_BITS(object, value), 0);                                              \
+        (__typeof__(*(object)))model_apply(MODEL_SITE(operation, #object, order, relaxed), object,                     \
+                                           sizeof(__typeof__(*(object))), MODEL_BITS(object, value), 0);               \
     })
 
 #define SKUA__ATOMIC(type) __typeof__(type)
@@ -27,9 +27,9 @@
 #define skua__cas(object, expected, desired, success, failure)                                                         \
     __extension__({                                                                                                    \
         __typeof__(*(expected)) *const expected_ = (expected);                                                         \
-        const __typeof__(*(object)) found_ =                                                                           \
-            (__typeof__(*(object)))model_apply(MODEL_SITE(cas, #object, success, failure), object, sizeof *(object),   \
-                                               MODEL_BITS(object, desired), (uint64_t)*expected_);                     \
+        const __typeof__(*(object)) found_ = (__typeof__(*(object)))model_apply(                                       \
+            MODEL_SITE(cas, #object, success, failure), object, sizeof(__typeof__(*(object))),                         \
+            MODEL_BITS(object, desired), (uint64_t)*expected_);                                                        \
         const bool swapped_ = found_ == *expected_;                                                                    \
         if (!swapped_) *expected_ = found_;                                                                            \
         swapped_;                                                                                                      \
