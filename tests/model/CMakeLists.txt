@@ -28,5 +28,9 @@ function(skua_add_model name)
     skua_add_test(${target} ${target} --runs ${model_RUNS})
 endfunction()
 
-skua_add_model(injector RUNS 50000 SOURCES struct/injector.c
-    DEFINES SKUA__INJECTOR_SLOTS=2 SKUA__INJECTOR_SERIALS=1 SKUA__INJECTOR_PATIENCE=1)
+set(small_injector SKUA__INJECTOR_SLOTS=2 SKUA__INJECTOR_SERIALS=1 SKUA__INJECTOR_PATIENCE=1)
+set(small_deque SKUA__DEQUE_CAPACITY=2 SKUA__DEQUE_CALM_POPS=2 SKUA__DEQUE_PATIENCE=1)
+
+skua_add_model(injector RUNS 50000 SOURCES struct/injector.c DEFINES ${small_injector})
+skua_add_model(deque RUNS 50000 SOURCES struct/deque.c DEFINES ${small_deque})
+skua_add_model(run_queue RUNS 20000 SOURCES struct/deque.c DEFINES ${small_deque})
