@@ -34,3 +34,6 @@ set(small_deque SKUA__DEQUE_CAPACITY=2 SKUA__DEQUE_CALM_POPS=2 SKUA__DEQUE_PATIE
 skua_add_model(injector RUNS 50000 SOURCES struct/injector.c DEFINES ${small_injector})
 skua_add_model(deque RUNS 50000 SOURCES struct/deque.c DEFINES ${small_deque})
 skua_add_model(run_queue RUNS 20000 SOURCES struct/deque.c DEFINES ${small_deque})
+skua_add_model(idle RUNS 20000 SOURCES sched/idle.c struct/deque.c struct/injector.c
+    DEFINES ${small_deque} ${small_injector})
+skua_add_model(claim RUNS 50000)

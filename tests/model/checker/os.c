@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "os/fatal.h"
 #include "os/futex.h"
+#include "os/lock.h"
 #include "os/rcu.h"
 
 enum { CLOCK_STEP = 1000 };
@@ -96,6 +97,16 @@ void skua__futex_wake(SKUA__ATOMIC(uint32_t) *word) {
         relacy_unpark(thread);
         return;
     }
+}
+
+void skua__backoff(unsigned *round) {
+    ++*round;
+    relacy_yield();
+}
+
+void skua__lock_contended(skua__lock *lock) {
+    do relacy_yield();
+    while (!skua__lock_try(lock));
 }
 
 int64_t skua__clock_now(void) { return os.now += CLOCK_STEP; }
