@@ -2,7 +2,7 @@
  * thread. It takes both `noinline` and the asm to hide that from them, link-time optimisation included. */
 #include "os/compiler.h"
 
-#include "os/keep_errno.h"
+#include <skua/base.h>
 
 SKUA__NOINLINE int *skua_errno_location(void) {
     int *location = __errno_location();

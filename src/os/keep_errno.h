@@ -2,11 +2,7 @@
 #ifndef SKUA_OS_KEEP_ERRNO_H
 #define SKUA_OS_KEEP_ERRNO_H
 
-#include <errno.h>
-
-__attribute__((visibility("default"))) int *skua_errno_location(void);
-#undef errno
-#define errno (*skua_errno_location())
+#include <skua/base.h> /* an errno whose address is not cached, even if a function is inlined next to a switch */
 
 typedef struct skua__kept_errno {
     int *location;

@@ -2,7 +2,9 @@
 
 #include "os/file.h"
 #include "os/keep_errno.h"
+#include "os/valgrind.h"
 
+#include <linux/futex.h>
 #include <skua/internal/atomic.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -81,14 +83,14 @@ void skua__pages_discard(const struct iovec *ranges, size_t count) {
     advise(ranges, count, MADV_DONTNEED);
 }
 
-/* Emulators accept advice that they ignore, so the first guard is tried out: as a path, it must be a bad address,
- * where plain zeroed memory would be the empty name. The call is raw because sanitizers read the path themselves. */
+/* Emulators accept advice that they ignore, so the first guard is tried out: have the kernel compare a word of it. */
 static support try_out(const void *guard) {
-    return syscall(SYS_faccessat, -1, guard, F_OK) != 0 && errno == EFAULT ? SUPPORTED : UNSUPPORTED;
+    return syscall(SYS_futex, guard, FUTEX_WAIT_PRIVATE, 1, NULL) != 0 && errno == EFAULT ? SUPPORTED : UNSUPPORTED;
 }
 
 bool skua__pages_install_guards(const struct iovec *ranges, size_t count) {
     SKUA__KEEP_ERRNO();
+    if (RUNNING_ON_VALGRIND) return false; /* it cannot see them, and would read them itself */
     support known = skua__load(&guard_regions, relaxed);
     if (known == UNSUPPORTED || !advise(ranges, count, ADVICE_GUARD_INSTALL)) return false;
     if (known == UNTRIED) {

@@ -8,6 +8,8 @@
 #include "os/pages.h"
 #include "os/valgrind.h"
 
+#include <stdlib.h>
+
 enum {
     FIRST_SLAB_STACKS = 8,
     LARGEST_SLAB = 128 << 20,
@@ -148,11 +150,31 @@ skua__stack *skua__stack_alloc(skua__stack_arena *arena) {
     return stack;
 }
 
-static void free_batch(skua__stack_arena *arena, skua__stack *const *stacks, size_t count) {
-    struct iovec ranges[SKUA__PAGES_BATCH] = {0};
-    for (size_t i = 0; i < count; i++) ranges[i] = (struct iovec){stacks[i]->bottom, arena->stack_size};
-    skua__pages_discard(ranges, count);
+static int compare_addresses(const void *a, const void *b) {
+    const uintptr_t left = *(const uintptr_t *)a;
+    const uintptr_t right = *(const uintptr_t *)b;
+    return (left > right) - (left < right);
+}
 
+/* Neighbours go as one range, since the guards between them survive. */
+static void discard(const skua__stack_arena *arena, skua__stack *const *stacks, size_t count) {
+    uintptr_t bottoms[SKUA__PAGES_BATCH] = {0};
+    for (size_t i = 0; i < count; i++) bottoms[i] = (uintptr_t)stacks[i]->bottom;
+    qsort(bottoms, count, sizeof *bottoms, compare_addresses);
+    struct iovec ranges[SKUA__PAGES_BATCH] = {0};
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && bottoms[i] - bottoms[i - 1] == stride(arena)) {
+            ranges[used - 1].iov_len += stride(arena);
+        } else {
+            ranges[used++] = (struct iovec){(void *)bottoms[i], arena->stack_size};
+        }
+    }
+    skua__pages_discard(ranges, used);
+}
+
+static void free_batch(skua__stack_arena *arena, skua__stack *const *stacks, size_t count) {
+    discard(arena, stacks, count);
     skua__list unused = {0};
     skua__lock_take(&arena->lock);
     for (size_t i = 0; i < count; i++) {

@@ -2,7 +2,7 @@
 
 #include "os/compiler.h"
 
-#include "os/keep_errno.h"
+#include <skua/base.h>
 
 /* Present only if the program has a C++ runtime. NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,*-naming) */
 __attribute__((weak, visibility("default"))) skua__exceptions *__cxa_get_globals(void);

@@ -6,7 +6,7 @@
 #include "support/old_kernel.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,18 +32,13 @@ static void tear_down(void) { skua__stack_arena_destroy(&arena); }
 
 TestSuite(stack, .init = set_up, .fini = tear_down);
 
-/* Has the kernel copy one byte, so that a guard gives an error instead of a signal. */
+/* Has the kernel read a word, so that a guard gives an error instead of a signal. */
 static bool faults(const char *address) {
-    static _Thread_local int ends[2];
-    if (!ends[1]) OK(pipe(ends));
-    char byte = 0;
-    if (syscall(SYS_write, ends[1], address, 1) < 0) return errno == EFAULT;
-    EQ(read(ends[0], &byte, 1), 1);
-    return false;
+    return syscall(SYS_futex, address, FUTEX_WAIT_PRIVATE, 1, NULL) != 0 && errno == EFAULT;
 }
 
 static bool is_guarded(const skua__stack *stack) {
-    return faults(stack->bottom - 1) && faults(stack->bottom - SKUA__GUARD_SIZE);
+    return faults(stack->bottom - sizeof(uint32_t)) && faults(stack->bottom - SKUA__GUARD_SIZE);
 }
 
 static bool is_mapped(char *page) { return msync(page, 1, MS_ASYNC) == 0; }
@@ -139,23 +134,31 @@ Test(stack, first_stack_takes_little_address_space) {
 }
 
 Test(stack, a_stack_holds_one_page_and_gives_back_the_rest) {
-    enum { COUNT = 300 };
+    enum { COUNT = 300, HALF = COUNT / 2 };
     allocate(COUNT);
     for (size_t i = 0; i < COUNT; i++) stacks[i]->top[-1] = 1;
     for (size_t i = 0; i < COUNT; i++) EQ(resident_pages(stacks[i]), 1);
 
-    skua__stack *odd[COUNT / 2];
-    for (size_t i = 0; i < LENGTH(odd); i++) odd[i] = stacks[2 * i + 1];
-    for (size_t i = 0; i < LENGTH(odd); i++) memset(odd[i]->bottom, 1, STACK_SIZE);
-    skua__stack_free(&arena, odd, LENGTH(odd));
-    for (size_t i = 0; i < LENGTH(odd); i++) {
+    skua__stack *odd[HALF];
+    for (size_t i = 0; i < HALF; i++) odd[i] = stacks[2 * i + 1];
+    for (size_t i = 0; i < HALF; i++) memset(odd[i]->bottom, 1, STACK_SIZE);
+    skua__stack_free(&arena, odd, HALF);
+    for (size_t i = 0; i < HALF; i++) {
         EQ(resident_pages(odd[i]), 0);
         EQ(stacks[2 * i]->top[-1], 1);
     }
 
     const size_t capacity = arena.capacity;
-    check_guarded_and_distinct(LENGTH(odd));
+    check_guarded_and_distinct(HALF);
     EQ(arena.capacity, capacity);
+}
+
+Test(stack, neighbours_freed_together_keep_their_guards) {
+    allocate(128);
+    for (size_t i = 0; i < 128; i++) visit(stacks[i], 0, 1);
+    skua__stack_free(&arena, stacks + 65, 62);
+    EQ(resident_pages(stacks[64]) + resident_pages(stacks[127]), 2);
+    check_guarded_and_distinct(62);
 }
 
 Test(stack, slabs_are_unmapped_when_free_or_destroyed) {
@@ -227,9 +230,10 @@ Test(stack, entering_waits_while_the_host_holds_every_mapping, .disabled = UNDER
 
 static void churn(void *index) {
     rng random = rng_seeded((uint64_t)INT(index));
-    skua__stack *mine[100];
+    enum { MOST = 100 };
+    skua__stack *mine[MOST];
     for (int round = 0; round < SCALED(40); round++) {
-        const size_t count = 1 + rng_below(&random, LENGTH(mine));
+        const size_t count = 1 + rng_below(&random, MOST);
         for (size_t i = 0; i < count; i++) {
             CHECK(mine[i] = skua__stack_alloc(&arena));
             visit(mine[i], 0, (size_t)&mine[i]);

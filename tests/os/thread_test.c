@@ -91,7 +91,7 @@ static void sleep_until_woken(UNUSED void *arg) {
 static void check_sleeper_is_told_from_runner(void) {
     const pthread_t thread = thread_start(sleep_until_woken, NULL);
     NAP_UNTIL(sleeper && skua__thread_is_asleep(sleeper));
-    CHECK(!skua__thread_is_asleep(gettid()));
+    NAP_UNTIL(!skua__thread_is_asleep(gettid())); /* without /proc, one look may err towards asleep */
     GT(skua__thread_cpu_time(sleeper), 0);
     word = 1;
     skua__futex_wake(&word);
@@ -100,7 +100,10 @@ static void check_sleeper_is_told_from_runner(void) {
     CHECK(!skua__thread_is_asleep(sleeper));
 }
 
-Test(thread, asleep_is_told_from_running) { check_sleeper_is_told_from_runner(); }
+Test(thread, asleep_is_told_from_running) {
+    CHECK(!skua__thread_is_asleep(gettid()));
+    check_sleeper_is_told_from_runner();
+}
 
 Test(thread, asleep_is_told_from_running_at_the_descriptor_limit) {
     struct rlimit limit;
