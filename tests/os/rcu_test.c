@@ -10,6 +10,7 @@
 static _Atomic(int *) published;
 static atomic_bool reading;
 static atomic_bool may_finish;
+static atomic_bool may_exit; /* exiting takes liburcu's lock, which would order the read in TSan's eyes */
 
 static void read_slowly(UNUSED void *arg) {
     skua__rcu_read_begin();
@@ -19,6 +20,7 @@ static void read_slowly(UNUSED void *arg) {
     nap(SHORT);
     if (value) EQ(*value, 1);
     skua__rcu_read_end();
+    NAP_UNTIL(may_exit);
 }
 
 Test(rcu, a_grace_period_outlasts_an_unregistered_reader) {
@@ -30,6 +32,7 @@ Test(rcu, a_grace_period_outlasts_an_unregistered_reader) {
     published = NULL;
     skua__rcu_synchronize();
     *(volatile int *)&value = 2;
+    may_exit = true;
     thread_join(reader);
 }
 
@@ -48,5 +51,6 @@ Test(rcu, a_child_does_not_wait_for_its_parents_readers) {
     EQ(waitpid(child, &status, 0), child);
     OK(status);
     may_finish = true;
+    may_exit = true;
     thread_join(reader);
 }
