@@ -1,0 +1,22 @@
+/* Whole programs, which mix computing with scheduling. Each file opens with its program's definition, which the
+ * peers follow too. */
+#ifndef BENCH_PROGRAMS_H
+#define BENCH_PROGRAMS_H
+
+#include "common/tasks.h"
+#include "common/work.h"
+
+void run_sort(long n);
+void run_matmul(long n);
+void run_stencil(long n);
+void run_stages(long n);
+void run_broadcast(long n);
+void run_fanout(long n);
+
+/* A few nanoseconds of work for each round. */
+static inline uint64_t churn(uint64_t value, long rounds) {
+    for (long i = 0; i < rounds; i++) value = splitmix64(value);
+    return value;
+}
+
+#endif
