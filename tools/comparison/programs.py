@@ -1,0 +1,67 @@
+"""Builds Skua and its peers, and finds their programs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from .results import Failure
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILDS = {"skua": "skua_bench", "skua-shared": "skua_bench_shared", "skua-libc": "skua_bench_libc"}
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    version: str
+
+
+def call(*command: str | Path, directory: Path = ROOT) -> str:
+    """Returns the command's output, which the user sees only if it fails."""
+    done = subprocess.run(command, cwd=directory, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode != 0:
+        raise Failure(f"{done.stdout}`{' '.join(map(str, command))}` failed".lstrip())
+    return done.stdout.strip()
+
+
+def build_skua(source: Path, targets: list[str]) -> None:
+    print(f"Building Skua in {source}", file=sys.stderr)
+    call(ROOT / "tools/install-packages", "build")
+    options = [] if (source / "build/release/build.ninja").exists() else ["-DSKUA_BUILD_TESTS=OFF",
+                                                                          "-DSKUA_BUILD_EXAMPLES=OFF"]
+    call("cmake", "--preset", "release", *options, directory=source)
+    call("cmake", "--build", "--preset", "release", "--target", *targets, directory=source)
+
+
+def skua_programs(names: list[str], build: bool) -> dict[str, Program]:
+    if build:
+        build_skua(ROOT, [BUILDS[name] for name in names])
+    version = call("git", "describe", "--always", "--dirty") if (ROOT / ".git").exists() else "unversioned"
+    return {name: Program(ROOT / "build/release/bench" / BUILDS[name], version) for name in names}
+
+
+def earlier_skua(revision: str, build: bool) -> Program:
+    """Skua's benchmark program as it was at a commit."""
+    commit = call("git", "rev-parse", "--short", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    source = ROOT / "build/against" / commit
+    program = source / "build/release/bench/skua_bench"
+    if build and not program.exists():
+        shutil.rmtree(source, ignore_errors=True)
+        source.mkdir(parents=True)
+        call("git", "archive", "--output", source / "source.tar", commit)
+        call("tar", "-xf", "source.tar", directory=source)
+        build_skua(source, ["skua_bench"])
+    return Program(program, commit)
+
+
+def peer_programs(build: bool) -> dict[str, Program]:
+    directory = Path(os.environ.get("SKUA_PEERS") or ROOT / "build/peers").resolve()
+    if build:
+        call(ROOT / "bench/peers/build.sh", directory)
+    if not (directory / "versions").exists():
+        raise Failure(f"{directory} holds no peers: run without --no-build")
+    lines = (line.split(" ", 1) for line in (directory / "versions").read_text().splitlines())
+    return {name: Program(directory / name, version) for name, version in lines}

@@ -1,0 +1,100 @@
+"""Runs the contenders of a workload in turn, and gathers their figures."""
+
+import datetime
+import os
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from .programs import Program
+from .results import Cell, Failure
+
+TIME_LIMIT = 300  # seconds for one run
+HTTP_SECONDS = 2
+LOOPBACK = "127.0.0.1"
+
+Figures = dict[str, tuple[float, str]]
+
+
+def environment(workers: int) -> dict[str, str]:
+    return {**os.environ, "WORKERS": str(workers)}
+
+
+def run_once(program: Path, workload: str, workers: int, size: int | None) -> Figures:
+    command = [str(program), workload, *([str(size)] if size else [])]
+    shown = f"`WORKERS={workers} {' '.join(command)}`"
+    try:
+        done = subprocess.run(command, env=environment(workers), capture_output=True, text=True,
+                              timeout=TIME_LIMIT, check=False)
+    except subprocess.TimeoutExpired as error:
+        raise Failure(f"{shown} was still running after {TIME_LIMIT} s") from error
+    if done.returncode != 0:
+        raise Failure(f"{shown} ended with status {done.returncode}. {done.stderr}".strip())
+    return {name: (float(value), unit) for name, value, unit in map(str.split, done.stdout.splitlines())}
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def await_listener(server: "subprocess.Popen[bytes]", port: int) -> None:
+    deadline = time.monotonic() + 10
+    while server.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex((LOOPBACK, port)) == 0:
+                return
+        time.sleep(0.01)
+    raise Failure(f"{server.args!r} did not listen")
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mib(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def run_http(program: Path, workers: int, seconds: int) -> Figures:
+    port = free_port()
+    with subprocess.Popen([str(program), "http", str(port)], env=environment(workers)) as server:
+        try:
+            await_listener(server, port)
+            before = cpu_seconds(server.pid)
+            load = subprocess.run(["wrk", "-t1", "-c256", f"-d{seconds}s", f"http://{LOOPBACK}:{port}/"],
+                                  capture_output=True, text=True, check=False)
+            totals = re.search(r"([1-9]\d*) requests in.*Requests/sec: *([\d.]+)", load.stdout, re.DOTALL)
+            if not totals or re.search("Socket errors|Non-2xx", load.stdout) or server.poll() is not None:
+                raise Failure(f"{program} did not answer every request:\n{load.stdout}{load.stderr}")
+            cpu = cpu_seconds(server.pid) - before
+            return {"http_cpu": (cpu * 1e6 / int(totals[1]), "us"), "http_rate": (float(totals[2]), "req/s"),
+                    "cpu": (cpu * 1e3, "ms"), "peak_memory": (peak_mib(server.pid), "MiB")}
+        finally:
+            server.kill()
+
+
+def measure(workload: str, contenders: list[str], programs: dict[str, Program], workers: int, size: int | None,
+            runs: int) -> Cell:
+    """Each round starts with the next contender, so that none always runs first."""
+    used = {name: programs[name] for name in (contender.partition(":")[0] for contender in contenders)}
+    cell = Cell(workload, workers, size, datetime.date.today().isoformat(),
+                {name: program.version for name, program in used.items()})
+    cell.samples = {contender: {} for contender in contenders}
+    for run in range(runs):
+        first = run % len(contenders)
+        for contender in contenders[first:] + contenders[:first]:
+            name, _, variant = contender.partition(":")
+            if workload == "http":
+                figures = run_http(used[name].path, workers, size or HTTP_SECONDS)
+            else:
+                figures = run_once(used[name].path, variant or workload, workers, size)
+            for printed, (value, unit) in figures.items():
+                figure = workload if printed == variant else printed
+                cell.units[figure] = unit
+                cell.samples[contender].setdefault(figure, []).append(value)
+    return cell
