@@ -32,6 +32,7 @@ static inline bool skua__claim_try(skua__claim *claim) {
 
 static inline bool skua__claim_try_cancel(skua__claim *claim) {
     uint32_t expected = SKUA__CLAIM_CANCELLABLE;
+    /* Unchecked seq_cst: only failure needs it, but C11 allows success nothing weaker. */
     return skua__cas(&claim->state, &expected, SKUA__CLAIM_CLOSED, seq_cst, seq_cst);
 }
 

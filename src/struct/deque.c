@@ -48,7 +48,8 @@ void skua__deque_destroy(skua__deque *deque) { rings_destroy(skua__load(&deque->
 
 bool skua__deque_grow(skua__deque *deque, int64_t count) {
     const int64_t bottom = skua__load(&deque->bottom, relaxed);
-    /* Pairs with the claim in steal_one(): the thief has read a slot before we reuse it. */
+    /* Pairs with the claim in steal_one(): the thief has read a slot before we reuse it.
+     * Unchecked acquire: in Relacy a load never sees a store that is made later. */
     const int64_t top = skua__load(&deque->top, acquire);
     int64_t capacity = deque->mask + 1;
     deque->limit = top + capacity;
@@ -79,6 +80,7 @@ void skua__deque_trim(skua__deque *deque) {
 static void review_mode(skua__deque *deque, int64_t top) {
     const uint64_t mode = skua__load(&deque->mode, relaxed);
     if (mode % SKUA__DEQUE_MODES == SKUA__DEQUE_ASKED) {
+        /* Unchecked release: in Relacy the seq_cst exchange before this is enough, which C11 does not promise. */
         skua__store(&deque->mode, mode + 1, release); /* pairs with steal_one(): shows it our unfenced pops */
     } else if (mode % SKUA__DEQUE_MODES == SKUA__DEQUE_SHARED) {
         if (deque->calm_top != (uint32_t)top) {
@@ -105,6 +107,7 @@ static int64_t fence_off(skua__deque *deque, int64_t index) {
 
 /* Races the thieves for the entry at `index`, which is not above `top`, then puts `bottom` back. */
 static bool claim_oldest(skua__deque *deque, int64_t index, int64_t top, int64_t bottom) {
+    /* Unchecked seq_cst: as published. Relacy's seq_cst follows real time, so it hides a weaker write of `top`. */
     const bool won = top == index && skua__cas(&deque->top, &top, index + 1, seq_cst, relaxed);
     if (won) deque->calm_top++;                   /* not a theft */
     skua__store(&deque->bottom, bottom, release); /* pairs with a thief's load of `bottom` */
@@ -148,6 +151,7 @@ static void end_private_spell(skua__deque *deque, uint64_t mode) {
 typedef enum steal_outcome { STOLEN, EMPTY, RETRY } steal_outcome;
 
 static steal_outcome steal_one(skua__deque *deque, skua__item *out) {
+    /* Unchecked seq_cst: it puts this load before the next two in the total order, where Relacy always has it. */
     int64_t top = skua__load(&deque->top, seq_cst);
     const uint64_t mode = skua__load(&deque->mode, seq_cst);      /* pairs with review_mode() */
     if (skua__load(&deque->bottom, seq_cst) <= top) return EMPTY; /* pairs with fence_off(), and with each push */
