@@ -25,6 +25,7 @@ function(skua_add_model name)
     target_link_libraries(${target} PRIVATE model_instrument model_checker)
     target_link_options(${target} PRIVATE LINKER:--wrap=memset,--wrap=memcpy,--wrap=memmove,--wrap=__assert_fail)
     add_dependencies(models ${target})
+    set_property(DIRECTORY APPEND PROPERTY model_programs $<TARGET_FILE:${target}>)
     skua_add_test(${target} ${target} --runs ${model_RUNS})
 endfunction()
 
@@ -37,3 +38,6 @@ skua_add_model(run_queue RUNS 20000 SOURCES struct/deque.c DEFINES ${small_deque
 skua_add_model(idle RUNS 20000 SOURCES sched/idle.c struct/deque.c struct/injector.c
     DEFINES ${small_deque} ${small_injector})
 skua_add_model(claim RUNS 50000)
+
+get_directory_property(model_programs model_programs)
+skua_add_test(models_notice_weakening ${PROJECT_SOURCE_DIR}/tools/weaken --quick ${model_programs})

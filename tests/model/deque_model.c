@@ -92,6 +92,12 @@ static void create_used(void) {
     }
 }
 
+static void create_private(void) {
+    create();
+    while (skua__load(&deques[0]->mode, relaxed) % SKUA__DEQUE_MODES != SKUA__DEQUE_PRIVATE) pop(deques[0]);
+    for (unsigned n = 2 + model_random(2); n; n--) push();
+}
+
 static void check_each_ran_once(void) {
     for (int i = 0; i < 3; i++) {
         while (pop(deques[i])) continue;
@@ -117,6 +123,10 @@ static void push_and_pop(void) {
 
 static void pop_all(void) {
     while (pop(mine())) continue;
+}
+
+static void pop_a_few(void) {
+    for (unsigned n = 1 + model_random(2); n; n--) pop(mine());
 }
 
 static void push_only(void) {
@@ -152,4 +162,5 @@ MODEL_SCENARIOS({"pops_race_thieves", create_used, {push_and_pop, thief, thief_o
                 {"takes_from_the_middle", create_used, {join_in_any_order, thief, thief}, check_each_ran_once},
                 {"outgrown_rings_outlive_readers", create, {burst_and_trim, thief, thief}, check_each_ran_once},
                 {"failed_growth_loses_nothing", create_used, {push_short_of_memory, thief}, check_each_ran_once},
+                {"thieves_end_a_private_spell", create_private, {pop_a_few, thief, thief}, check_each_ran_once},
                 {"nothing_is_stranded", create_used, {NULL, steal_everything, thief}, check_each_ran_once});

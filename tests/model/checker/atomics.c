@@ -25,14 +25,11 @@ uint64_t model_apply(model_site *site, const void *object, size_t size, uint64_t
 
     /* The access is checked after what the operation acquires, but must be part of what it releases: so it is checked
      * last, at the time that the operation itself was given. */
-    const bool failed = site->operation == MODEL_cas && found != (expected & mask);
-    if (site->operation == MODEL_load || failed) {
-        const uint64_t latest = found;
-        if (failed)
-            relacy_failed_update(*atomic, site->failure);
-        else
-            found = relacy_load(*atomic, site->order);
-        history_add(site, failed ? "failed" : found == latest ? "" : "STALE", object, found, found);
+    const uint64_t latest = found;
+    if (site->operation == MODEL_load) found = relacy_load(*atomic, site->order);
+    if (site->operation == MODEL_cas) found = relacy_compare(*atomic, expected & mask, site->failure);
+    if (site->operation == MODEL_load || (site->operation == MODEL_cas && found != (expected & mask))) {
+        history_add(site, found == latest ? "" : "STALE", object, found, found);
         memory_access(object, size, ATOMIC_READ, __builtin_return_address(0));
         return found;
     }

@@ -18,6 +18,7 @@ typedef enum model_operation {
     MODEL_fetch_and,
     MODEL_cas,
     MODEL_light_fence,
+    MODEL_heavy_fence,
 } model_operation;
 
 /* An atomic operation as written in the source. */
@@ -33,6 +34,7 @@ typedef struct model_site {
 /* Returns the value found. */
 uint64_t model_apply(model_site *site, const void *object, size_t size, uint64_t operand, uint64_t expected);
 void model_light_fence(model_site *site);
+void model_heavy_fence(model_site *site);
 
 /* Lets other threads run, in a loop that waits for one. */
 void model_yield(void);

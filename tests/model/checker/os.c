@@ -39,14 +39,11 @@ void model_light_fence(model_site *site) {
     relacy_acquire(&os.membarrier.heavy);
 }
 
-int skua__heavy_fence_enable(void) { return 0; }
-
-void skua__heavy_fence(void) {
-    static model_site site = {"src/os/futex.h", 0, MODEL_light_fence, "every heavy fence", MODEL_seq_cst, 0, false};
-    if (!site.reached) site_reach(&site);
-    if (site.order == MODEL_relaxed) return;
+void model_heavy_fence(model_site *site) {
+    if (!site->reached) site_reach(site);
+    if (site->order == MODEL_relaxed) return;
     relacy_step();
-    history_add(NULL, "heavy fence", NULL, 0, 0);
+    history_add(site, "", NULL, 0, 0);
     relacy_acquire(&os.membarrier.heavy);
     release_to(&os.membarrier.heavy);
     relacy_acquire(&os.membarrier.light);

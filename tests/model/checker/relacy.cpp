@@ -179,9 +179,14 @@ void relacy_update(relacy_atomic *atomic, uint64_t value, model_order order) {
     atomic->values[(self().*by_order[order])(&atomic->history, unseen)] = value;
 }
 
-void relacy_failed_update(relacy_atomic *atomic, model_order order) {
-    if (order == MODEL_relaxed)
-        self().atomic_load_relaxed_rmw(&atomic->history);
-    else
-        self().atomic_load_acquire_rmw(&atomic->history);
+// Relacy's own compare-and-swap always sees the latest value. In C11 one that fails is only a load.
+uint64_t relacy_compare(relacy_atomic *atomic, uint64_t expected, model_order order) {
+    const relacy_clock before = relacy_tick();
+    const uint64_t found = relacy_load(atomic, order);
+    if (found != expected) return found;
+    std::copy_n(before.of, RELACY_THREADS, self().acq_rel_order_); // forget what that load acquired
+    self().own_acq_rel_order_++;
+    if (atomic->values[atomic->history.current_index_ % rl::atomic_history_size] == expected) return expected;
+    return atomic->values[order == MODEL_relaxed ? self().atomic_load_relaxed_rmw(&atomic->history)
+                                                 : self().atomic_load_acquire_rmw(&atomic->history)];
 }

@@ -41,6 +41,8 @@ relacy_atomic *relacy_atomic_create(uint64_t value);
 uint64_t relacy_load(relacy_atomic *atomic, model_order order); /* may be stale */
 void relacy_store(relacy_atomic *atomic, uint64_t value, model_order order);
 void relacy_update(relacy_atomic *atomic, uint64_t value, model_order order); /* read-modify-write */
-void relacy_failed_update(relacy_atomic *atomic, model_order order);
+/* The failing half of a compare-and-swap: a load, perhaps stale. Has no effect if it returns `expected`, which it does
+ * only if that is the latest value. */
+uint64_t relacy_compare(relacy_atomic *atomic, uint64_t expected, model_order order);
 
 #endif

@@ -11,8 +11,8 @@ void sites_list_weakenings(void) { listing = true; }
 void sites_weaken(const char *weakening) { chosen = weakening; }
 
 const char *site_operation_name(const model_site *site) {
-    static const char *const names[] = {"load",     "store",     "exchange", "fetch_add",  "fetch_sub",
-                                        "fetch_or", "fetch_and", "cas",      "light_fence"};
+    static const char *const names[] = {"load",     "store",     "exchange", "fetch_add",   "fetch_sub",
+                                        "fetch_or", "fetch_and", "cas",      "light_fence", "heavy_fence"};
     return names[site->operation];
 }
 
@@ -26,7 +26,7 @@ static bool is_one_step_down(model_operation operation, model_order from, model_
     case MODEL_relaxed: return false;
     case MODEL_acq_rel: return to == MODEL_acquire || to == MODEL_release;
     case MODEL_seq_cst:
-        if (operation == MODEL_light_fence) return to == MODEL_relaxed;
+        if (operation == MODEL_light_fence || operation == MODEL_heavy_fence) return to == MODEL_relaxed;
         return to == (operation == MODEL_load    ? MODEL_acquire
                       : operation == MODEL_store ? MODEL_release
                                                  : MODEL_acq_rel);
