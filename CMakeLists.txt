@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(skua VERSION 0.1.0 LANGUAGES C ASM
+
+file(STRINGS include/skua/base.h version_line REGEX "^#define SKUA_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(skua VERSION ${version} LANGUAGES C ASM
     DESCRIPTION "A work-stealing executor with futures, timers, channels and sockets")
 
 option(SKUA_BUILD_TESTS "Build the tests (needs Criterion and a C++ compiler)" OFF)
@@ -34,7 +37,7 @@ endif()
 if(SKUA_BUILD_EXAMPLES)
     add_subdirectory(examples)
 endif()
-if(SKUA_BUILD_BENCHMARKS AND EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+if(SKUA_BUILD_BENCHMARKS)
     add_subdirectory(bench)
 endif()
 if(SKUA_BUILD_TESTS)
