@@ -31,6 +31,9 @@ typedef struct skua_job {
 static_assert(sizeof(skua_job) == 64, "the size is part of the ABI");
 
 /** @cond */
+SKUA_INLINE_API void skua_fork(skua_job *job, skua_task_fn *fn, void *arg);
+SKUA_INLINE_API void skua_join(skua_job *job);
+SKUA_INLINE_API void skua_invoke(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg);
 SKUA_API void skua__fork_slowly(skua_job *job, skua_task_fn *fn, void *arg);
 SKUA_API void skua__join_slowly(skua_job *job);
 SKUA_API void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg);
@@ -56,15 +59,31 @@ SKUA__ALWAYS_INLINE bool skua__job_push(skua__worker_head *worker, skua_job *job
     return true;
 }
 
-/* Takes the job back, if it is the newest entry and a plain call would run it rightly. */
-SKUA__ALWAYS_INLINE bool skua__job_pop(skua__worker_head *worker, const skua_job *job) {
+static inline void skua__job_moved(uintptr_t owner, int64_t index) {
+    if (owner & SKUA__OWNER_JOB) skua__store(&((skua_job *)(owner - SKUA__OWNER_JOB))->index, index, relaxed);
+}
+
+/* Takes the job out of the worker's deque, if it is at `index`, which is below `bottom`. */
+SKUA__ALWAYS_INLINE bool skua__job_claim(skua__worker_head *worker, const skua_job *job, int64_t index,
+                                         int64_t bottom) {
+    const uintptr_t owner = skua__load(&skua__deque_slot(&worker->deque, index)->owner, relaxed);
+    return __builtin_expect(owner == (uintptr_t)job + SKUA__OWNER_JOB, 1) &&
+           skua__deque_claim(&worker->deque, index, bottom, skua__job_moved);
+}
+
+/* Takes the job back from wherever it is in the worker's deque. */
+SKUA__ALWAYS_INLINE bool skua__job_take_back(skua__worker_head *worker, const skua_job *job) {
+    const int64_t index = skua__load(&job->index, relaxed);
+    const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
+    return __builtin_expect(index < bottom, 1) && skua__job_claim(worker, job, index, bottom);
+}
+
+/* Whether a plain call would run the job rightly, and no chores are due first. */
+SKUA__ALWAYS_INLINE bool skua__job_is_callable(skua__worker_head *worker, const skua_job *job) {
     const skua__limits *const limits = &worker->task->limits;
-    const int64_t newest = skua__load(&worker->deque.bottom, relaxed) - 1;
-    const uintptr_t owner = skua__load(&skua__deque_slot(&worker->deque, newest)->owner, relaxed);
-    return __builtin_expect(owner == (uintptr_t)job + SKUA__OWNER_JOB && job->limits.deadline == limits->deadline &&
-                                job->limits.shields == limits->shields && skua__spend(worker, 1),
-                            1) &&
-           skua__deque_pop_newest(&worker->deque, newest);
+    return __builtin_expect(job->limits.deadline == limits->deadline && job->limits.shields == limits->shields &&
+                                skua__spend(worker, 1),
+                            1);
 }
 /** @endcond */
 
@@ -78,7 +97,9 @@ SKUA_INLINE_API void skua_fork(skua_job *job, skua_task_fn *fn, void *arg) {
  * an unrelated task on the caller's stack. Afterwards `errno` is unspecified. */
 SKUA_INLINE_API void skua_join(skua_job *job) {
     skua__worker_head *const worker = skua__worker_head_here();
-    if (__builtin_expect(worker && skua__has_stack_for_job(worker->task) && skua__job_pop(worker, job), 1))
+    if (__builtin_expect(worker && skua__has_stack_for_job(worker->task) && skua__job_is_callable(worker, job) &&
+                             skua__job_take_back(worker, job),
+                         1))
         job->fn(job->arg);
     else
         skua__join_slowly(job);
@@ -87,14 +108,16 @@ SKUA_INLINE_API void skua_join(skua_job *job) {
 /** Forks `a`, calls `b`, and joins. Faster than doing so by hand, because both calls are direct. */
 SKUA_INLINE_API void skua_invoke(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg) {
     skua_job job;
-    skua__worker_head *const worker = skua__worker_head_here();
+    skua__worker_head *worker = skua__worker_head_here();
     if (__builtin_expect(!worker || !skua__has_stack_for_job(worker->task) || !skua__job_push(worker, &job, a, a_arg),
                          0)) {
         skua__invoke_slowly(a, a_arg, b, b_arg);
         return;
     }
     b(b_arg);
-    if (__builtin_expect(skua__job_pop(skua__worker_head_here(), &job), 1))
+    worker = skua__worker_head_here(); /* `b` may have waited */
+    const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
+    if (__builtin_expect(skua__job_is_callable(worker, &job) && skua__job_claim(worker, &job, bottom - 1, bottom), 1))
         a(a_arg);
     else
         skua__join_slowly(&job);

@@ -18,6 +18,9 @@ typedef struct skua__lock {
  * first, then sleeps, so that a preempted thread of any priority gets to run. */
 void skua__backoff(unsigned *round);
 
+/* Whether some thread of the process is in one of those sleeps: a sign of preemption rather than of blocking. */
+bool skua__backoff_has_sleepers(void);
+
 void skua__lock_contended(skua__lock *lock);
 
 static inline bool skua__lock_try(skua__lock *lock) { return !skua__exchange(&lock->held, 1, acquire); }

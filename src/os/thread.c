@@ -5,6 +5,7 @@
 #include "os/file.h"
 #include "os/keep_errno.h"
 
+#include <sched.h>
 #include <skua/internal/atomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -41,6 +42,8 @@ int32_t skua__thread_prepare(const char *name) {
     prctl(PR_SET_TIMERSLACK, 1UL);
     return gettid();
 }
+
+void skua__thread_yield(void) { sched_yield(); }
 
 int64_t skua__thread_cpu_time(int32_t id) {
     SKUA__KEEP_ERRNO();

@@ -25,6 +25,9 @@ void skua__thread_join(const skua__thread *thread);
 /* For a new thread of Skua's: takes `name`, and asks for timed sleeps without slack. Returns the kernel's id. */
 int32_t skua__thread_prepare(const char *name);
 
+/* Offers the CPU to other threads. */
+void skua__thread_yield(void);
+
 /* Whether the thread with that kernel id is asleep in the kernel, as opposed to running or waiting for a CPU. */
 bool skua__thread_is_asleep(int32_t id);
 

@@ -19,7 +19,7 @@ SKUA__INLINE void skua__event_wake(const skua__worker *worker, const skua__fiber
 SKUA__INLINE void skua__event_steal(const skua__worker *worker, const skua__worker *victim, int64_t count) {
     (void)worker, (void)victim, (void)count;
 }
-SKUA__INLINE void skua__event_handoff(const skua__worker *spare) { (void)spare; }
+SKUA__INLINE void skua__event_handoff(const skua_pool *pool) { (void)pool; }
 SKUA__INLINE void skua__event_timer(const skua__worker *worker, int64_t lateness) { (void)worker, (void)lateness; }
 
 #endif

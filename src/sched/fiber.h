@@ -22,8 +22,9 @@ typedef struct skua__fiber {
     skua__node node;                   /* in a run queue or a list of woken or free fibers */
     skua__task task;
     skua__alarm timeout;
-    skua__stack *stack;    /* NULL for a thread's own */
-    skua__node registered; /* in `all` */
+    skua__stack *stack;      /* NULL for a thread's own */
+    skua__context *borrowed; /* the stack that a deep job of a blocking section is on, or NULL */
+    skua__node registered;   /* in `all` */
 } skua__fiber;
 
 enum { SKUA__FIBER_CACHE_SIZE = 32 };
@@ -48,6 +49,9 @@ typedef struct skua__fiber_store {
 
 static inline skua__fiber *skua__fiber_of(skua__task *task) { return SKUA__CONTAINER(task, skua__fiber, task); }
 static inline skua__fiber *skua__fiber_at(skua__node *node) { return SKUA__CONTAINER(node, skua__fiber, node); }
+
+/* The lowest stack pointer at which a job still starts with half of `stack` free. */
+uintptr_t skua__stack_floor(const skua__stack *stack);
 
 void skua__fiber_store_init(skua__fiber_store *store, size_t stack_size);
 void skua__fiber_store_destroy(skua__fiber_store *store);

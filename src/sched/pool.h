@@ -36,7 +36,7 @@ typedef struct skua__crew {
 } skua__crew;
 
 typedef struct skua__monitor {
-    SKUA__ATOMIC(bool) is_dormant;
+    SKUA__ATOMIC(bool) is_dormant, stops;
     skua__parker parker;
     bool is_started;
     skua__thread thread;
@@ -113,9 +113,6 @@ static inline void skua__pool_release(skua_pool *pool) {
 
 /* Fills in the defaults. Returns 0 or -EINVAL. */
 int skua__pool_options_resolve(skua_pool_options *out, const skua_pool_options *options);
-
-/* Prepares the process for pools, once. Returns 0 or a negative errno. */
-int skua__process_prepare(void);
 
 /* The default pool, started if need be. Returns 0 or the error of starting it. */
 int skua__default_pool(skua_pool **out);

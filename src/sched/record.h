@@ -7,7 +7,7 @@
 
 enum { SKUA__RECORD_SIZE = 192 };
 
-#if defined(__SANITIZE_ADDRESS__) /* a cache would hide a use after free */
+#if SKUA__ASAN /* a cache would hide a use after free */
 enum { SKUA__RECORD_CACHE_SIZE = 0 };
 #else
 enum { SKUA__RECORD_CACHE_SIZE = 256 };

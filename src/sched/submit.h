@@ -7,7 +7,11 @@
 #include <skua/fork.h>
 
 /* An item's `owner` word is 0 for a bare task, or the address of a job or of an owner, plus these marks. */
-enum { SKUA__OWNER_BOUNDED = 2, SKUA__OWNER_MARKS = SKUA__OWNER_JOB | SKUA__OWNER_BOUNDED };
+enum {
+    SKUA__OWNER_BOUNDED = 2, /* it counts against the pool's bounds */
+    SKUA__OWNER_URGENT = 4,  /* it came from outside or from a timer: worth a spare, if stuck behind a computation */
+    SKUA__OWNER_MARKS = SKUA__OWNER_JOB | SKUA__OWNER_BOUNDED | SKUA__OWNER_URGENT,
+};
 
 /* Something that wraps its tasks, such as a group or a future. `run` is the whole task, and may wait: it calls `fn`,
  * skua__task_finish(), and then reports the end. `fn` is also what dumps and traces show, so it should be the user's

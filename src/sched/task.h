@@ -41,6 +41,11 @@ SKUA__INLINE skua__task *skua__task_here(void) {
 
 static inline skua__task *skua__task_root(skua__task *task) { return task->root ? task->root : task; }
 
+/* The root, unless that is a plain thread, which has no id and is never cancelled. */
+static inline skua__task *skua__task_anchor(skua__task *task) {
+    return task->root && task->root->pool ? task->root : task;
+}
+
 static inline void skua__task_soil(skua__task *task) { skua__store(&task->dirty, true, relaxed); }
 
 static inline bool skua__task_is_shielded(const skua__task *task) { return task->head.limits.shields != 0; }

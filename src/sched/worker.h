@@ -19,7 +19,7 @@ typedef struct skua__chores {
     bool skips_outside;  /* this round leaves outside work alone, so that the deque gets its turn */
     unsigned promotions; /* of the oldest deque entry */
     unsigned neighbour;  /* the worker that it is keeping an eye on */
-    uint64_t neighbour_turns;
+    uint64_t neighbour_pulse;
     int64_t next_patrol, next_promotion;
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
@@ -50,8 +50,8 @@ typedef enum skua__stall {
 /* The monitor's notes on one worker; its alone. */
 typedef struct skua__watch {
     skua__stall stall;
-    uint64_t turns;
-    int64_t cpu_time; /* when it was first seen in this turn; 0 if not read */
+    uint64_t pulse;
+    int64_t cpu_time; /* when it was first seen with this pulse; 0 if not read */
     int64_t asked_at;
 } skua__watch;
 
@@ -61,11 +61,13 @@ typedef struct skua__worker {
     skua_pool *pool;
     int64_t now; /* its last reading of the clock */
     skua__thread_state thread_state;
-    unsigned streak;      /* tasks started or resumed in a row, while the other kind waited */
-    unsigned next_streak; /* taken from `woken.next` in a row, while the FIFO waited */
-    bool start_is_due;    /* the newest deque entry goes before any woken task */
-    bool owes_watch;      /* it has armed the earliest alarm of its wheel, and told no one */
-    bool leaves;          /* it is on its way back to its thread's own stack */
+    unsigned start_streak;  /* new tasks in a row, while woken ones waited */
+    unsigned resume_streak; /* and the other way round */
+    unsigned next_streak;   /* taken from `woken.next` in a row, while the FIFO waited */
+    bool start_is_due;      /* the newest deque entry goes before any woken task */
+    bool owes_watch;        /* the wheels or the poller may lack a watcher on its account */
+    bool leaves;            /* it is on its way back to its thread's own stack */
+    unsigned hooks;         /* depth of cancel hooks that it is running, which must not be suspended */
     skua__counters counters;
     uint64_t random;
     skua__alarms *alarms; /* a spare shares a core worker's */
@@ -78,7 +80,8 @@ typedef struct skua__worker {
 
     /* Read by thieves. */
     alignas(SKUA__CACHE_LINE) skua__run_queue woken;
-    SKUA__ATOMIC(uint64_t) turns; /* tasks and jobs started or resumed: others watch it for progress */
+    SKUA__ATOMIC(uint64_t) turns;   /* tasks and jobs started or resumed: others watch it for progress */
+    SKUA__ATOMIC(uint64_t) patrols; /* likewise: rounds of its slower chores */
 
     alignas(SKUA__CACHE_LINE) skua__sleeper sleeper;
     skua__parker parker;
@@ -101,9 +104,14 @@ void skua__worker_set_here(skua__worker *worker);
 
 SKUA__INLINE skua__task *skua__worker_task(const skua__worker *worker) { return skua__task_of(worker->head.task); }
 
-/* The release pairs with skua__pool_is_drained(), which must see all that a completed task did. */
+/* The release pairs with skua__pool_total(): a drain must see all that a completed task did. */
 SKUA__INLINE void skua__count(SKUA__ATOMIC(uint64_t) *counter, uint64_t amount) {
     skua__store(counter, skua__load(counter, relaxed) + amount, release);
+}
+
+/* Stands still only while the worker is idle, or in a task that blocks or computes without a call that can wait. */
+static inline uint64_t skua__worker_pulse(const skua__worker *worker) {
+    return skua__load(&worker->turns, relaxed) + skua__load(&worker->patrols, relaxed);
 }
 
 /* A pseudo-random number below `bound`. */
@@ -115,5 +123,8 @@ static inline uint32_t skua__worker_random(skua__worker *worker, uint32_t bound)
 /* NULL if there is no memory. */
 skua__worker *skua__worker_create(skua_pool *pool, unsigned index);
 void skua__worker_destroy(skua__worker *worker);
+
+/* For a worker whose thread is ending. */
+void skua__worker_drop_records(skua__worker *worker);
 
 #endif

@@ -30,7 +30,7 @@ static void install(skua__deque *deque, skua__ring *ring, int64_t top) {
     deque->slots = ring->slots;
     deque->mask = ring->mask;
     deque->limit = top + ring->mask + 1;
-    skua__store(&deque->ring, ring, release); /* pairs with the load in steal_one(), for the copied slots */
+    skua__store(&deque->ring, ring, release); /* pairs with current_ring(), for the copied slots */
 }
 
 bool skua__deque_init(skua__deque *deque) {
@@ -39,7 +39,8 @@ bool skua__deque_init(skua__deque *deque) {
     skua__store(&deque->bottom, 0, relaxed);
     skua__store(&deque->top, 0, relaxed);
     skua__store(&deque->mode, SKUA__DEQUE_SHARED, relaxed);
-    deque->calm_top = deque->calm_pops = 0;
+    deque->calm_top = 0;
+    deque->calm_pops = 0;
     install(deque, ring, 0);
     return true;
 }
@@ -67,7 +68,7 @@ bool skua__deque_grow(skua__deque *deque, int64_t count) {
 }
 
 void skua__deque_trim(skua__deque *deque) {
-    if (deque->mask < SKUA__DEQUE_CAPACITY || skua__deque_size(deque) > 0) return;
+    if (!skua__deque_has_grown(deque) || skua__deque_size(deque) > 0) return;
     skua__ring *const large = skua__load(&deque->ring, relaxed);
     skua__ring *const small = ring_create(SKUA__DEQUE_CAPACITY);
     if (!small) return;
@@ -78,66 +79,45 @@ void skua__deque_trim(skua__deque *deque) {
 
 /* Answers a thief, or begins a private spell once thieves have stayed away. */
 static void review_mode(skua__deque *deque, int64_t top) {
-    const uint64_t mode = skua__load(&deque->mode, relaxed);
+    const uint32_t mode = skua__load(&deque->mode, relaxed);
     if (mode % SKUA__DEQUE_MODES == SKUA__DEQUE_ASKED) {
-        /* Unchecked release: in Relacy the seq_cst exchange before this is enough, which C11 does not promise. */
         skua__store(&deque->mode, mode + 1, release); /* pairs with steal_one(): shows it our unfenced pops */
     } else if (mode % SKUA__DEQUE_MODES == SKUA__DEQUE_SHARED) {
-        if (deque->calm_top != (uint32_t)top) {
-            deque->calm_top = (uint32_t)top;
+        if (deque->calm_top != top) {
+            deque->calm_top = top;
             deque->calm_pops = 0;
         } else if (++deque->calm_pops >= SKUA__DEQUE_CALM_POPS) {
             deque->calm_pops = 0;
-            /* Pairs with steal_one(), which loads `top` and then `mode`. If it missed the spell, this load and every
-             * later one of ours sees a `top` at least as high as it did. */
+            /* Pairs with steal_one(), which loads `top` and then `mode`: if it missed the spell, its `top` is at most
+             * the one that we load. */
             skua__store(&deque->mode, mode + (SKUA__DEQUE_MODES - SKUA__DEQUE_SHARED), seq_cst);
-            deque->calm_top = (uint32_t)skua__load(&deque->top, seq_cst);
+            deque->calm_top = skua__load(&deque->top, seq_cst);
         }
     }
 }
 
-/* Lowers `bottom` to `index`, and returns a `top` beyond which no thief can get. */
-static int64_t fence_off(skua__deque *deque, int64_t index) {
+bool skua__deque_claim_fenced(skua__deque *deque, int64_t index, int64_t bottom, skua__deque_moved_fn *moved) {
     /* Pairs with steal_one(), which loads `top` and then `bottom`: it sees our claim, or we see its `top`. */
     skua__exchange(&deque->bottom, index, seq_cst);
-    const int64_t top = skua__load(&deque->top, seq_cst);
+    int64_t top = skua__load(&deque->top, seq_cst);
+    bool won = top < index;
+    if (won) {
+        skua__deque_fill_hole(deque, index, bottom, moved);
+    } else {
+        won = top == index && skua__cas(&deque->top, &top, index + 1, seq_cst, relaxed);
+        skua__store(&deque->bottom, bottom, release); /* pairs with a thief's load of `bottom` */
+        if (won && skua__load(&deque->mode, relaxed) % SKUA__DEQUE_MODES == SKUA__DEQUE_SHARED) {
+            top++; /* our own doing, so it does not count as a theft */
+            deque->calm_top++;
+        }
+    }
     review_mode(deque, top);
-    return top;
-}
-
-/* Races the thieves for the entry at `index`, which is not above `top`, then puts `bottom` back. */
-static bool claim_oldest(skua__deque *deque, int64_t index, int64_t top, int64_t bottom) {
-    /* Unchecked seq_cst: as published. Relacy's seq_cst follows real time, so it hides a weaker write of `top`. */
-    const bool won = top == index && skua__cas(&deque->top, &top, index + 1, seq_cst, relaxed);
-    if (won) deque->calm_top++;                   /* not a theft */
-    skua__store(&deque->bottom, bottom, release); /* pairs with a thief's load of `bottom` */
     return won;
 }
 
-bool skua__deque_pop_fenced(skua__deque *deque, int64_t newest) {
-    const int64_t top = fence_off(deque, newest);
-    return top < newest || claim_oldest(deque, newest, top, newest + 1);
-}
-
-bool skua__deque_take_at(skua__deque *deque, int64_t index, skua__item *out, skua__deque_moved_fn *moved) {
-    const int64_t bottom = skua__load(&deque->bottom, relaxed);
-    skua__slot *const slot = skua__deque_slot(deque, index);
-    *out = skua__slot_read(slot);
-    if (!skua__deque_claim_unfenced(deque, index)) {
-        const int64_t top = fence_off(deque, index);
-        if (top >= index) return claim_oldest(deque, index, top, bottom);
-    }
-    if (index == bottom - 1) return true;
-    const skua__item newest = skua__slot_read(skua__deque_slot(deque, bottom - 1));
-    skua__slot_write(slot, newest);
-    moved(newest.owner, index);
-    skua__store(&deque->bottom, bottom - 1, release); /* pairs with a thief's load of `bottom`, for the filled hole */
-    return true;
-}
-
 /* Ends the private spell that `mode` belongs to. */
-static void end_private_spell(skua__deque *deque, uint64_t mode) {
-    uint64_t asked = mode | SKUA__DEQUE_ASKED;
+static void end_private_spell(skua__deque *deque, uint32_t mode) {
+    uint32_t asked = mode | SKUA__DEQUE_ASKED;
     if (mode != asked) skua__cas(&deque->mode, &mode, asked, relaxed, relaxed);
     for (int spin = 0; spin < SKUA__DEQUE_PATIENCE; spin++) {
         if (skua__load(&deque->mode, relaxed) != asked) return;
@@ -148,18 +128,23 @@ static void end_private_spell(skua__deque *deque, uint64_t mode) {
     skua__cas(&deque->mode, &asked, asked + 1, release, relaxed); /* passes that on to steal_one() in other thieves */
 }
 
+/* Inside a read section. */
+static const skua__ring *current_ring(const skua__deque *deque) {
+    return skua__load(&deque->ring, acquire); /* pairs with install() */
+}
+
 typedef enum steal_outcome { STOLEN, EMPTY, RETRY } steal_outcome;
 
 static steal_outcome steal_one(skua__deque *deque, skua__item *out) {
     /* Unchecked seq_cst: it puts this load before the next two in the total order, where Relacy always has it. */
     int64_t top = skua__load(&deque->top, seq_cst);
-    const uint64_t mode = skua__load(&deque->mode, seq_cst);      /* pairs with review_mode() */
-    if (skua__load(&deque->bottom, seq_cst) <= top) return EMPTY; /* pairs with fence_off(), and with each push */
+    const uint32_t mode = skua__load(&deque->mode, seq_cst);      /* pairs with review_mode() */
+    if (skua__load(&deque->bottom, seq_cst) <= top) return EMPTY; /* pairs with each claim and push */
     if (mode % SKUA__DEQUE_MODES != SKUA__DEQUE_SHARED) {
         end_private_spell(deque, mode);
         return RETRY;
     }
-    const skua__ring *const ring = skua__load(&deque->ring, acquire); /* pairs with install() */
+    const skua__ring *const ring = current_ring(deque);
     *out = skua__slot_read(&ring->slots[top & ring->mask]);
     return skua__cas(&deque->top, &top, top + 1, seq_cst, relaxed) ? STOLEN : RETRY;
 }
@@ -182,4 +167,16 @@ int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max) {
     }
     skua__rcu_read_end();
     return count;
+}
+
+bool skua__deque_has_mark(const skua__deque *deque, uintptr_t marks) {
+    bool found = false;
+    int64_t index = skua__load(&deque->top, relaxed);
+    const int64_t bottom = skua__load(&deque->bottom, relaxed);
+    skua__rcu_read_begin();
+    const skua__ring *const ring = current_ring(deque);
+    for (; !found && index < bottom; index++)
+        found = skua__load(&ring->slots[index & ring->mask].owner, relaxed) & marks;
+    skua__rcu_read_end();
+    return found;
 }

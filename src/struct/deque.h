@@ -5,8 +5,7 @@
  * of a join. After many pops with no theft the owner declares the deque PRIVATE and drops the fence. A thief takes
  * nothing then. It sets ASKED, and the owner's next pop answers SHARED. If no answer comes, because the owner computes
  * or blocks, the thief runs a heavy fence and sets SHARED itself: so work is never stranded. A thief that saw SHARED
- * just before a spell can only take the `top` that it had already read, which the owner still claims by
- * compare-and-swap.
+ * just before a spell can only take the `top` that it had already read; so every entry above that is the owner's.
  *
  * Taking from the middle. The owner lowers `bottom` to the entry, as in a pop, which puts every newer one out of the
  * thieves' reach; it then fills the hole with the newest.
@@ -42,14 +41,14 @@ bool skua__deque_grow(skua__deque *deque, int64_t count);
 /* Owner: gives back the memory of a burst. Does nothing unless the deque is empty. May wait for thieves. */
 void skua__deque_trim(skua__deque *deque);
 
-/* Owner: takes the entry at `index`, which is below `bottom`. False if a thief has it. If another entry fills the
- * hole, `moved` is told its `owner` word and new index while no thief can take it. */
-typedef void skua__deque_moved_fn(uintptr_t owner, int64_t index);
-bool skua__deque_take_at(skua__deque *deque, int64_t index, skua__item *out, skua__deque_moved_fn *moved);
-
 /* The owner of `into`: moves up to half of `victim`'s entries there, oldest first, and at most `max`. Returns how many.
  */
 int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max);
+
+/* Anyone: whether some entry seems to have one of `marks` in its `owner` word. Takes time in proportion to the size. */
+bool skua__deque_has_mark(const skua__deque *deque, uintptr_t marks);
+
+static inline bool skua__deque_has_grown(const skua__deque *deque) { return deque->mask >= SKUA__DEQUE_CAPACITY; }
 
 /* Anyone: the number of entries, which may be stale. Zero or less means none. */
 static inline int64_t skua__deque_size(const skua__deque *deque) {
@@ -86,11 +85,17 @@ SKUA__INLINE uintptr_t skua__deque_peek(const skua__deque *deque, int64_t index)
     return skua__load(&skua__deque_slot(deque, index)->owner, relaxed);
 }
 
+/* Owner: takes the entry at `index`, which is below `bottom`. False if a thief has it. */
+SKUA__INLINE bool skua__deque_take_at(skua__deque *deque, int64_t index, skua__item *out, skua__deque_moved_fn *moved) {
+    *out = skua__slot_read(skua__deque_slot(deque, index));
+    return skua__deque_claim(deque, index, skua__load(&deque->bottom, relaxed), moved);
+}
+
 /* Owner: takes the newest entry. False if there is none. */
 SKUA__INLINE bool skua__deque_pop(skua__deque *deque, skua__item *out) {
-    const int64_t newest = skua__load(&deque->bottom, relaxed) - 1;
-    if (!skua__deque_pop_newest(deque, newest)) return false;
-    *out = skua__slot_read(skua__deque_slot(deque, newest));
+    const int64_t bottom = skua__load(&deque->bottom, relaxed);
+    if (!skua__deque_claim(deque, bottom - 1, bottom, NULL)) return false;
+    *out = skua__slot_read(skua__deque_slot(deque, bottom - 1));
     return true;
 }
 

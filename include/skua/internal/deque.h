@@ -21,18 +21,22 @@ typedef struct skua__slot {
 enum { SKUA__DEQUE_PRIVATE = 0, SKUA__DEQUE_ASKED = 1, SKUA__DEQUE_SHARED = 2, SKUA__DEQUE_MODES = 4 };
 
 typedef struct skua__deque {
-    SKUA__ATOMIC(int64_t) bottom; /* one past the newest entry; written by the owner */
-    SKUA__ATOMIC(int64_t) top;    /* the oldest entry; only raised, by compare-and-swap */
-    SKUA__ATOMIC(uint64_t) mode;
+    SKUA__ATOMIC(int64_t) bottom;           /* one past the newest entry; written by the owner */
+    SKUA__ATOMIC(int64_t) top;              /* the oldest entry; only raised, by compare-and-swap */
     SKUA__ATOMIC(struct skua__ring *) ring; /* written by the owner */
+    SKUA__ATOMIC(uint32_t) mode;
     /* The owner's alone. */
+    uint32_t calm_pops;
     skua__slot *slots;
     int64_t mask;
-    int64_t limit; /* slots below this index are known to be free */
-    uint32_t calm_top, calm_pops;
+    int64_t limit;    /* slots below this index are known to be free */
+    int64_t calm_top; /* `top` when last seen; in a private spell, as the spell began */
 } skua__deque;
 
-SKUA_API bool skua__deque_pop_fenced(skua__deque *deque, int64_t newest);
+/* Hears that the entry with that `owner` word has moved to `index`, while no thief can take it. */
+typedef void skua__deque_moved_fn(uintptr_t owner, int64_t index);
+
+SKUA_API bool skua__deque_claim_fenced(skua__deque *deque, int64_t index, int64_t bottom, skua__deque_moved_fn *moved);
 
 SKUA__ALWAYS_INLINE skua__slot *skua__deque_slot(const skua__deque *deque, int64_t index) {
     return &deque->slots[index & deque->mask];
@@ -43,17 +47,32 @@ SKUA__ALWAYS_INLINE void skua__deque_publish(skua__deque *deque, int64_t index) 
     skua__store(&deque->bottom, index + 1, release); /* pairs with a thief's load of `bottom` */
 }
 
-/* Owner: lowers `bottom` to `index`. True if that alone puts the entry there out of the thieves' reach. */
-SKUA__ALWAYS_INLINE bool skua__deque_claim_unfenced(skua__deque *deque, int64_t index) {
-    skua__store(&deque->bottom, index, release); /* a thief that reads this value still needs the older slots */
-    skua__light_fence();                         /* pairs with the heavy fence of a thief that ends a private spell */
-    return skua__load(&deque->mode, relaxed) % SKUA__DEQUE_MODES == SKUA__DEQUE_PRIVATE &&
-           skua__load(&deque->top, relaxed) < index;
+/* Owner, with `bottom` lowered to `index`: moves the newest entry there, if it is another, and raises `bottom` again.
+ */
+SKUA__ALWAYS_INLINE void skua__deque_fill_hole(skua__deque *deque, int64_t index, int64_t bottom,
+                                               skua__deque_moved_fn *moved) {
+    if (index == bottom - 1) return;
+    skua__slot *const hole = skua__deque_slot(deque, index);
+    const skua__slot *const newest = skua__deque_slot(deque, bottom - 1);
+    const uintptr_t owner = skua__load(&newest->owner, relaxed);
+    skua__store(&hole->fn, skua__load(&newest->fn, relaxed), relaxed);
+    skua__store(&hole->arg, skua__load(&newest->arg, relaxed), relaxed);
+    skua__store(&hole->owner, owner, relaxed);
+    moved(owner, index);
+    skua__store(&deque->bottom, bottom - 1, release); /* pairs with a thief's load of `bottom`, for the filled hole */
 }
 
-/* Owner: claims the entry at `newest`, which is `bottom` - 1. False if a thief has it, or there is none. */
-SKUA__ALWAYS_INLINE bool skua__deque_pop_newest(skua__deque *deque, int64_t newest) {
-    return __builtin_expect(skua__deque_claim_unfenced(deque, newest), 1) || skua__deque_pop_fenced(deque, newest);
+/* Owner: removes the entry at `index`, which is below `bottom`. False if a thief has it, or there is none. */
+SKUA__ALWAYS_INLINE bool skua__deque_claim(skua__deque *deque, int64_t index, int64_t bottom,
+                                           skua__deque_moved_fn *moved) {
+    skua__store(&deque->bottom, index, release); /* a thief that reads this value still needs the older slots */
+    skua__light_fence();                         /* pairs with the heavy fence of a thief that ends a private spell */
+    if (__builtin_expect(skua__load(&deque->mode, relaxed) % SKUA__DEQUE_MODES != SKUA__DEQUE_PRIVATE ||
+                             index <= deque->calm_top,
+                         0))
+        return skua__deque_claim_fenced(deque, index, bottom, moved);
+    skua__deque_fill_hole(deque, index, bottom, moved);
+    return true;
 }
 
 SKUA_END_DECLS

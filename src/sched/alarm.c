@@ -1,0 +1,83 @@
+#include "sched/alarm.h"
+
+#include "sched/wake.h"
+
+void skua__alarms_init(skua__alarms *alarms) {
+    skua__store(&alarms->next_due, SKUA__NEVER, relaxed);
+    skua__wheel_init(&alarms->wheel, skua__clock_now());
+}
+
+bool skua__alarm_arm_quietly(skua__alarm *alarm, int64_t deadline) {
+    skua__alarms *const alarms = alarm->home;
+    skua__lock_take(&alarms->lock);
+    skua__wheel_insert(&alarms->wheel, &alarm->entry, deadline);
+    const bool earliest = deadline < skua__load(&alarms->next_due, relaxed);
+    /* Pairs with a worker that goes to sleep and then reads `next_due`: it sees this, or we see that it sleeps. */
+    if (earliest) skua__store(&alarms->next_due, deadline, seq_cst);
+    skua__lock_release(&alarms->lock);
+    return earliest;
+}
+
+void skua__alarm_arm(skua__alarm *alarm, skua_pool *pool, int64_t deadline) {
+    if (!alarm->home) {
+        const skua__worker *const worker = skua__worker_here();
+        /* Outsiders spread over the wheels by the page that their record is on. */
+        alarm->home = worker && worker->pool == pool ? worker->alarms
+                                                     : &pool->alarms[((uintptr_t)alarm >> 16) % pool->options.workers];
+    }
+    if (skua__alarm_arm_quietly(alarm, deadline)) skua__pool_watch_time(pool, deadline);
+}
+
+/* `next_due` is left early: that costs one idle look at most, and spares the line that all idle workers read. */
+static bool remove_if_armed(skua__alarms *alarms, skua__alarm *alarm) {
+    const bool armed = skua__wheel_entry_is_armed(&alarm->entry);
+    if (armed) skua__wheel_remove(&alarms->wheel, &alarm->entry);
+    return armed;
+}
+
+bool skua__alarm_try_disarm(skua__alarm *alarm) {
+    skua__alarms *const alarms = alarm->home;
+    if (!alarms) return false;
+    skua__lock_take(&alarms->lock);
+    const bool removed = remove_if_armed(alarms, alarm);
+    skua__lock_release(&alarms->lock);
+    return removed;
+}
+
+bool skua__alarm_disarm(skua__alarm *alarm) {
+    skua__alarms *const alarms = alarm->home;
+    if (!alarms) return false;
+    bool removed = false;
+    for (unsigned round = 0;; skua__backoff(&round)) {
+        skua__lock_take(&alarms->lock);
+        removed |= remove_if_armed(alarms, alarm);
+        const bool ringing = alarms->ringing == alarm;
+        skua__lock_release(&alarms->lock);
+        if (!ringing) return removed;
+    }
+}
+
+/* Under the lock. */
+static void publish_next_due(skua__alarms *alarms, int64_t due) {
+    if (due != skua__load(&alarms->next_due, relaxed)) skua__store(&alarms->next_due, due, seq_cst);
+}
+
+void skua__alarms_ring(skua__alarms *alarms, int64_t now) {
+    skua__worker *const worker = skua__worker_here();
+    skua__lock_take(&alarms->lock);
+    if (!alarms->ringing) {
+        publish_next_due(alarms, SKUA__NEVER); /* so that no other worker spins on alarms that we have in hand */
+        for (skua__wheel_entry *entry; (entry = skua__wheel_expire(&alarms->wheel, now));) {
+            skua__alarm *const alarm = SKUA__CONTAINER(entry, skua__alarm, entry);
+            alarms->ringing = alarm;
+            skua__event_timer(worker, now - entry->deadline);
+            skua__lock_release(&alarms->lock);
+            alarm->ring(alarm);
+            skua__lock_take(&alarms->lock);
+        }
+        alarms->ringing = NULL;
+        publish_next_due(alarms, skua__wheel_next(&alarms->wheel));
+        worker->owes_watch = true;
+    }
+    skua__lock_release(&alarms->lock);
+}

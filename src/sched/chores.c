@@ -1,0 +1,93 @@
+/* Chores are paced by a budget of steps rather than by the clock, which costs more to read than a switch does. The
+ * budget adapts, so that rounds come at least every few tens of microseconds unless single tasks take longer. */
+#include "sched/chores.h"
+
+#include "sched/crew.h"
+#include "sched/gather.h"
+#include "sched/job.h"
+#include "sched/steal.h"
+#include "sched/wake.h"
+
+enum {
+    MAX_ALLOWANCE = 256,
+    ROUND_TARGET = 25000,
+    PATROL_PERIOD = 100000,
+    /* By time, not by steps: each promotion in a tree of waiting tasks starts another branch, which holds stacks. */
+    PROMOTION_PERIOD = 5000000,
+    PROMOTION_REACH = 256,
+    JOB_PROMOTION_RATIO = 16,
+};
+
+static void renew_budget(skua__worker *worker, int64_t elapsed) {
+    int32_t allowance = worker->chores.allowance;
+    if (elapsed > 2 * ROUND_TARGET)
+        allowance = (int32_t)(allowance * ROUND_TARGET / elapsed);
+    else if (elapsed < ROUND_TARGET)
+        allowance = allowance < MAX_ALLOWANCE / 2 ? 2 * allowance + SKUA__COST_START : MAX_ALLOWANCE;
+    worker->chores.allowance = allowance;
+    skua__store(&worker->head.budget, allowance, relaxed);
+}
+
+/* Moves an old deque entry to the front. Jobs are mostly passed over, since their forkers will get to them. */
+static void promote_oldest(skua__worker *worker) {
+    skua__deque *const deque = &worker->head.deque;
+    const int64_t top = skua__load(&deque->top, relaxed);
+    const int64_t bottom = skua__load(&deque->bottom, relaxed);
+    const int64_t end = bottom - top < PROMOTION_REACH ? bottom : top + PROMOTION_REACH;
+    int64_t index = top;
+    if (++worker->chores.promotions % JOB_PROMOTION_RATIO != 0)
+        while (index < end && skua__deque_peek(deque, index) & SKUA__OWNER_JOB) index++;
+    skua__item item;
+    if (index >= end || !skua__deque_reserve(deque, 1) || !skua__deque_take_at(deque, index, &item, skua__job_moved))
+        return;
+    skua__job_moved(item.owner, skua__load(&deque->bottom, relaxed));
+    skua__deque_push(deque, item);
+    skua__worker_announce(worker, SKUA__WORK_SPAWNED); /* a searcher may have looked while it was out */
+    worker->start_is_due = true;
+}
+
+/* Takes over from a neighbour that has not been back to the scheduler since the last patrol, and moves on to the next.
+ */
+static void patrol(skua__worker *worker) {
+    skua__chores *const chores = &worker->chores;
+    const skua_pool *const pool = worker->pool;
+    skua__worker *neighbour = pool->workers[chores->neighbour];
+    if (neighbour != worker && skua__worker_pulse(neighbour) == chores->neighbour_pulse) {
+        skua__gather_alarms(worker, neighbour->alarms);
+        skua__steal_from_stalled(worker, neighbour);
+    }
+    chores->neighbour = (chores->neighbour + 1) % skua__pool_worker_count(pool);
+    neighbour = pool->workers[chores->neighbour];
+    chores->neighbour_pulse = skua__worker_pulse(neighbour);
+}
+
+void skua__chores_do(skua__worker *worker) {
+    skua__chores *const chores = &worker->chores;
+    const int64_t now = skua__clock_now();
+    renew_budget(worker, now - worker->now);
+    worker->now = now;
+
+    const int64_t unstarted = skua__deque_size(&worker->head.deque);
+    skua__gather_alarms(worker, worker->alarms);
+    bool gathered = skua__gather_woken(worker);
+    if (now >= chores->next_patrol) {
+        chores->next_patrol = now + PATROL_PERIOD;
+        skua__count(&worker->patrols, 1);
+        skua__gather_events(worker);
+        patrol(worker);
+        worker->leaves = skua__crew_is_surplus(worker);
+    }
+    if (skua__deque_size(&worker->head.deque) > unstarted) worker->start_is_due = true;
+    if (unstarted <= 0) chores->next_promotion = now + PROMOTION_PERIOD;
+
+    /* What is gathered goes in front of what the deque holds, so take little while it holds any. */
+    if (!worker->start_is_due && now >= chores->next_promotion) {
+        chores->next_promotion = now + PROMOTION_PERIOD;
+        promote_oldest(worker);
+    }
+    chores->skips_outside = unstarted > 0 && !chores->skips_outside;
+    if (!worker->start_is_due && !chores->skips_outside &&
+        skua__gather_unstarted(worker, unstarted > 0 ? 1 : SKUA__GATHER_BATCH))
+        gathered = worker->start_is_due = true;
+    if (gathered) skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
+}

@@ -1,0 +1,10 @@
+/* What a busy worker does now and then, so that nothing starves behind its own queues. */
+#ifndef SKUA_SCHED_CHORES_H
+#define SKUA_SCHED_CHORES_H
+
+#include "sched/worker.h"
+
+/* Due when the budget has run out; renews it. May queue work for the worker, and set `start_is_due` or `leaves`. */
+void skua__chores_do(skua__worker *worker);
+
+#endif

@@ -1,0 +1,28 @@
+/* Knowing when a pool has no task left, with no shared counter.
+ *
+ * Every total only grows. If the tasks that ended, summed first, equal those accepted, summed after, then between the
+ * two sums there were none. Workers make that comparison whenever they run dry, but only while someone waits for it. */
+#ifndef SKUA_SCHED_DRAIN_H
+#define SKUA_SCHED_DRAIN_H
+
+#include "sched/pool.h"
+
+/* The sum over all workers of the counter at `offset` in skua__counters. */
+uint64_t skua__pool_total(const skua_pool *pool, size_t offset);
+#define SKUA__POOL_TOTAL(pool, counter) skua__pool_total(pool, offsetof(skua__counters, counter))
+
+/* Tasks accepted so far, those since retracted included. */
+uint64_t skua__pool_accepted(const skua_pool *pool);
+
+/* Waits until the pool has no task. Returns 0 or -ETIMEDOUT. */
+int skua__pool_drain(skua_pool *pool, skua_duration timeout, const char *call);
+
+void skua__pool_release_drain_waiters(skua_pool *pool);
+
+/* For whoever may have ended the last task. */
+static inline void skua__pool_check_drained(skua_pool *pool) {
+    skua__light_fence(); /* pairs with the heavy fence in skua__pool_drain() */
+    if (SKUA__UNLIKELY(skua__load(&pool->has_drain_waiters, relaxed))) skua__pool_release_drain_waiters(pool);
+}
+
+#endif

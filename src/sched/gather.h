@@ -1,0 +1,44 @@
+/* Bringing work from the pool's shared sources into a worker's own queues, and seeing that those sources are watched.
+ * What comes from the mailboxes and the injector is not announced. */
+#ifndef SKUA_SCHED_GATHER_H
+#define SKUA_SCHED_GATHER_H
+
+#include "sched/pool.h"
+
+enum { SKUA__GATHER_BATCH = 32 };
+
+/* Tasks that outsiders have woken. True if there were any. */
+bool skua__gather_woken(skua__worker *worker);
+
+/* Up to `max`, at most SKUA__GATHER_BATCH, each of posted and of submitted tasks. True if there were any. */
+bool skua__gather_unstarted(skua__worker *worker, size_t max);
+
+/* Rings what is due by the worker's last reading of the clock. */
+static inline void skua__gather_alarms(skua__worker *worker, skua__alarms *alarms) {
+    if (skua__load(&alarms->next_due, relaxed) <= worker->now) skua__alarms_ring(alarms, worker->now);
+}
+
+/* The pool's poller, if it has one and no other worker is using it. */
+skua__poller *skua__poller_take(skua_pool *pool);
+
+/* Dispatches the events of the last wait, if `ready`, and gives the poller back. */
+void skua__poller_finish(skua__worker *worker, skua__poller *poller, bool ready);
+
+bool skua__poller_is_free(const skua_pool *pool);
+
+/* Polls without blocking. */
+void skua__gather_events(skua__worker *worker);
+
+/* Whether the mailboxes or the injector hold work that may be taken. */
+bool skua__pool_has_outside_work(skua_pool *pool);
+
+/* When the first alarm of any wheel may be due. */
+int64_t skua__pool_next_due(const skua_pool *pool);
+
+/* Whether an alarm or the poller lacks a sleeper to watch it. */
+bool skua__pool_is_unwatched(const skua_pool *pool);
+
+/* Pays `owes_watch`, before the worker runs a task. */
+void skua__worker_pass_watch(skua__worker *worker);
+
+#endif

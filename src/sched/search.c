@@ -1,0 +1,156 @@
+/* A worker that runs dry looks around once, then spins as a searcher, then sleeps; sched/idle.h says why no wake-up is
+ * lost. One sleeper waits in the poller, if there is one, and one wakes for the first alarm of any wheel. */
+#include "sched/search.h"
+
+#include "sched/crew.h"
+#include "sched/drain.h"
+#include "sched/gather.h"
+#include "sched/monitor.h"
+#include "sched/steal.h"
+#include "sched/wake.h"
+
+enum {
+    SPIN_TIME = 30000,
+    GLANCE_TIME = 4000, /* after a nap: just enough to see whether a victim has stalled */
+    PAUSES_PER_SWEEP = 8,
+    LONG_LULL = 2 * SPIN_TIME,
+    FIRST_NAP = 100000,
+    LONGEST_NAP = 800000,
+    TRIM_DELAY = 100000000, /* of rest, before queues that a burst has grown are shrunk */
+};
+
+static int64_t queued_here(const skua__worker *worker) {
+    return skua__deque_size(&worker->head.deque) + skua__run_queue_size(&worker->woken);
+}
+
+static bool should_leave(skua__worker *worker) {
+    /* Pairs with skua__crew_stop(), as one more look for outside work. */
+    return worker->leaves = skua__load(&worker->pool->stopping, seq_cst) || skua__crew_is_surplus(worker);
+}
+
+static bool gather(skua__worker *worker) {
+    skua__gather_woken(worker);
+    skua__gather_unstarted(worker, SKUA__GATHER_BATCH);
+    return queued_here(worker) > 0;
+}
+
+static bool sweep(skua__worker *worker, skua__hunt *hunt) {
+    skua_pool *const pool = worker->pool;
+    skua__gather_alarms(worker, worker->alarms);
+    if (gather(worker) || skua__steal_sweep(worker, hunt)) return true;
+    for (unsigned i = 0; i < pool->options.workers; i++) skua__gather_alarms(worker, &pool->alarms[i]);
+    return queued_here(worker) > 0;
+}
+
+/* Sweeps until `end`, and at least once. */
+static bool spin(skua__worker *worker, skua__hunt *hunt, int64_t end) {
+    while (!sweep(worker, hunt)) {
+        if (worker->now >= end) return false;
+        skua__gather_events(worker);
+        for (int pause = 0; pause < PAUSES_PER_SWEEP; pause++) skua__spin_hint();
+        worker->now = skua__clock_now();
+    }
+    return true;
+}
+
+static bool sees_work(const skua__worker *worker, uint32_t kinds) {
+    return kinds &&
+           (skua__pool_has_outside_work(worker->pool) || skua__pool_has_queued_work(worker->pool, worker, kinds));
+}
+
+/* True if no other sleeper will wake by `time`, so that the caller now must. */
+static bool take_watch(skua_pool *pool, int64_t time) {
+    int64_t watched = skua__load(&pool->watched_until, seq_cst);
+    while (time < watched)
+        if (skua__cas(&pool->watched_until, &watched, time, seq_cst, seq_cst)) return true;
+    return false;
+}
+
+static void give_up_watch(skua_pool *pool, int64_t time) {
+    /* Pairs with skua__pool_watch_time(): it sees that no one watches, or our next look sees its alarm. */
+    skua__cas(&pool->watched_until, &time, SKUA__NEVER, seq_cst, seq_cst);
+}
+
+static bool has_grown_queues(const skua__worker *worker) {
+    return skua__deque_has_grown(&worker->head.deque) || skua__deque_has_grown(&worker->woken.fifo);
+}
+
+/* Sleeps, for at most `nap` if others are running and that is not 0. True if someone woke it for work. */
+static bool rest(skua__worker *worker, uint32_t declined, int64_t nap) {
+    skua_pool *const pool = worker->pool;
+    skua__poller *const poller = skua__poller_take(pool);
+    const bool watches = poller || skua__pool_next_due(pool) < skua__load(&pool->watched_until, relaxed);
+    const skua__sleep_request request = {declined, nap > 0, poller != NULL, watches};
+    const skua__idle_duty duty = skua__idle_begin_sleep(&pool->idle, &worker->sleeper, request);
+    const int64_t trim_at = has_grown_queues(worker) ? worker->now + TRIM_DELAY : SKUA__NEVER;
+
+    bool ready = false;
+    /* A poller that was given back since we tried for it counts as work too. */
+    if (!sees_work(worker, duty.recheck) && !should_leave(worker) && !(duty.recheck && skua__poller_is_free(pool))) {
+        const int64_t own_end = duty.naps ? worker->now + nap : trim_at;
+        const int64_t first = skua__clock_earlier(own_end, skua__pool_next_due(pool));
+        const bool keeps_time = take_watch(pool, first);
+        const int64_t end = keeps_time ? first : own_end;
+        if (poller)
+            ready = poller->wait(poller, end);
+        else
+            skua__parker_wait(&worker->parker, end);
+        if (keeps_time) give_up_watch(pool, first);
+    }
+    const bool woken = skua__idle_end_sleep(&pool->idle, &worker->sleeper);
+    worker->now = skua__clock_now();
+    if (poller) skua__poller_finish(worker, poller, ready);
+    if (!woken && !ready && worker->now >= trim_at) {
+        skua__deque_trim(&worker->head.deque);
+        skua__deque_trim(&worker->woken.fifo);
+    }
+    return woken;
+}
+
+/* Spinning pays while work is likely to turn up sooner than a sleeper could be woken. */
+static int64_t spin_time(const skua__worker *worker, skua__idle_census census) {
+    if (census.running > 0) return 2 * census.searching <= census.running + 1 ? SPIN_TIME : 0;
+    return census.searching > 1 || worker->pacing.lull_was_long || skua__poller_is_free(worker->pool) ? 0 : SPIN_TIME;
+}
+
+static void search_until_found(skua__worker *worker, skua__hunt *hunt, int64_t patience) {
+    skua_pool *const pool = worker->pool;
+    int64_t nap = FIRST_NAP;
+    bool was_quiet = false; /* it has napped once and seen nothing */
+    while (!spin(worker, hunt, worker->now + patience) && !should_leave(worker)) {
+        const uint32_t declined = hunt->declined;
+        const bool woken = rest(worker, declined, declined ? nap : was_quiet ? 0 : LONGEST_NAP);
+        if (queued_here(worker) > 0) return;
+        was_quiet = !woken && !declined;
+        nap = woken ? FIRST_NAP : skua__clock_earlier(2 * nap, LONGEST_NAP);
+        *hunt = (skua__hunt){0};
+        if (sweep(worker, hunt)) return;
+        patience = woken                        ? spin_time(worker, skua__idle_count(&pool->idle))
+                   : declined || hunt->declined ? GLANCE_TIME
+                                                : 0;
+    }
+}
+
+void skua__search(skua__worker *worker) {
+    skua_pool *const pool = worker->pool;
+    skua__pool_check_drained(pool);
+    const int64_t began = worker->now = skua__clock_now();
+    skua__steal_review(worker);
+    skua__hunt hunt = {0};
+    if (should_leave(worker)) return;
+    if (sweep(worker, &hunt)) {
+        if (queued_here(worker) > 1) skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
+        return;
+    }
+
+    skua__store(&worker->is_idle, true, relaxed);
+    search_until_found(worker, &hunt, spin_time(worker, skua__idle_begin_search(&pool->idle)));
+    skua__store(&worker->is_idle, false, relaxed);
+    const skua__idle_duty duty = skua__idle_end_search(&pool->idle);
+    worker->pacing.lull_was_long = worker->now - began > LONG_LULL;
+    worker->owes_watch = false;
+    skua__monitor_resume(pool);
+    if (duty.recheck &&
+        (duty.relays || queued_here(worker) > 1 || sees_work(worker, duty.recheck) || skua__pool_is_unwatched(pool)))
+        skua__pool_rouse(pool, duty.recheck);
+}

@@ -1,0 +1,105 @@
+#include "sched/submit.h"
+
+#include "sched/bounds.h"
+#include "sched/drain.h"
+
+#include <skua/task.h>
+
+/* The caller keeps the pool's memory alive. */
+static void retract(skua_pool *pool) {
+    skua__fetch_add(&pool->retracted, 1, release); /* pairs with the drain */
+    skua__pool_check_drained(pool);
+}
+
+static int admit(skua_pool *pool) {
+    /* Looking first keeps refused callers from disturbing the drain for ever. */
+    if (skua__pool_is_closed(pool)) return -ESHUTDOWN;
+    if (SKUA__LIKELY(!(skua__fetch_add(&pool->admitted, SKUA__POOL_ADMITTED, relaxed) & SKUA__POOL_CLOSED))) return 0;
+    retract(pool);
+    return -ESHUTDOWN;
+}
+
+static int inject(skua_pool *pool, skua__item item) {
+    const int status = admit(pool);
+    if (status < 0) return status;
+    item.owner |= SKUA__OWNER_URGENT;
+    if (SKUA__UNLIKELY(skua__load(&pool->stackless, relaxed) || !skua__injector_push(&pool->injector, &item))) {
+        retract(pool);
+        return -ENOMEM;
+    }
+    skua__event_spawn(skua__worker_here(), item);
+    skua__pool_announce(pool);
+    return 0;
+}
+
+static int inject_bounded(skua_pool *pool, skua__item item, skua__wait *wait) {
+    int status = skua__room_take(pool, wait);
+    if (status < 0) return status;
+    item.owner |= SKUA__OWNER_BOUNDED;
+    status = inject(pool, item);
+    if (status < 0) skua__room_release(pool);
+    return status;
+}
+
+int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait) {
+    skua__pool_retain(pool); /* the task may finish, and the pool be destroyed, before we have announced it */
+    const int status = pool->is_bounded ? inject_bounded(pool, item, wait) : inject(pool, item);
+    skua__pool_release(pool);
+    return status;
+}
+
+int skua__accept(skua_pool *pool) {
+    skua__worker *const worker = skua__worker_here();
+    if (worker && worker->pool == pool) {
+        skua__count(&worker->counters.spawned, 1);
+        return 0;
+    }
+    skua__pool_retain(pool);
+    const int status = admit(pool);
+    skua__pool_release(pool);
+    return status;
+}
+
+void skua__retract(skua_pool *pool) {
+    skua__pool_retain(pool);
+    retract(pool);
+    skua__pool_release(pool);
+}
+
+void skua__post_accepted(skua_pool *pool, skua__post *post) {
+    skua__worker *const worker = skua__worker_here();
+    if (skua__pool_is_inherited(pool)) return;
+    post->item.owner |= SKUA__OWNER_URGENT;
+    skua__event_spawn(worker, post->item);
+    if (worker && worker->pool == pool && skua__deque_reserve(&worker->head.deque, 1)) {
+        skua__deque_push(&worker->head.deque, post->item);
+        skua__worker_announce(worker, SKUA__WORK_SPAWNED);
+    } else {
+        skua__mailbox_send(pool, &pool->posted, &post->node);
+    }
+}
+
+static SKUA__NOINLINE int submit_elsewhere(skua_pool *pool, skua__item item, skua__wait_kind kind,
+                                           skua_duration timeout, const char *call) {
+    skua__wait wait;
+    int status = skua__wait_begin(&wait, kind, timeout, call);
+    if (status == 0) status = skua__pool_resolve(&pool);
+    return status < 0 ? status : skua__submit_outside(pool, item, &wait);
+}
+
+SKUA__INLINE int submit(skua_pool *pool, skua_task_fn *fn, void *arg, skua__wait_kind kind, skua_duration timeout,
+                        const char *call) {
+    if (SKUA__UNLIKELY(!fn)) return -EINVAL;
+    const skua__item item = skua__item_of(NULL, fn, arg);
+    skua__worker *const worker = skua__worker_here();
+    if (worker && (!pool || pool == worker->pool) && timeout >= 0) return skua__submit_here(worker, item);
+    return submit_elsewhere(pool, item, kind, timeout, call);
+}
+
+int skua_spawn(skua_pool *pool, skua_task_fn *fn, void *arg) {
+    return submit(pool, fn, arg, SKUA__WAIT_FINISH, SKUA_FOREVER, __func__);
+}
+
+int skua_submit(skua_pool *pool, skua_task_fn *fn, void *arg, skua_duration timeout) {
+    return submit(pool, fn, arg, SKUA__WAIT_GIVE, timeout, __func__);
+}

@@ -1,0 +1,70 @@
+#include "sched/wait.h"
+
+enum { THREAD_SPINS = 64 }; /* about the cost of the two system calls that a quick answer saves */
+
+static void on_timeout(skua__alarm *alarm) {
+    skua__task *const task = &SKUA__CONTAINER(alarm, skua__fiber, timeout)->task;
+    if (skua__claim_try(&task->claim)) skua__wake(task, -ETIMEDOUT, SKUA__WAKE_LAST);
+}
+
+static int park_task(skua__worker *worker, const skua__wait *wait, const void *object, int64_t deadline) {
+    if (deadline == SKUA__NEVER) return skua__wait_suspend(worker, wait, object);
+    skua__alarm *const alarm = &skua__fiber_of(skua__worker_task(worker))->timeout;
+    alarm->ring = on_timeout;
+    alarm->home = worker->alarms;
+    /* If this worker is about to go idle it keeps the time itself, so telling another can wait. */
+    if (skua__alarm_arm_quietly(alarm, deadline)) worker->owes_watch = true;
+    const int result = skua__wait_suspend(worker, wait, object);
+    skua__alarm_disarm(alarm);
+    return result;
+}
+
+static int sleep_thread(skua__task *task, int64_t deadline) {
+    for (int spin = 0; spin < THREAD_SPINS && !skua__parker_is_signalled(&task->parker); spin++) skua__spin_hint();
+    if (!skua__parker_wait(&task->parker, deadline)) {
+        if (skua__claim_try(&task->claim)) return -ETIMEDOUT;
+        skua__parker_wait(&task->parker, SKUA__NEVER);
+    }
+    return task->result;
+}
+
+int skua__wait_park_bounded(skua__wait *wait, const void *object) {
+    skua__task *const task = skua__task_here();
+    const bool interruptible = wait->kind != SKUA__WAIT_FINISH;
+    int interruption = interruptible && skua__task_is_cancelled(task) ? -ECANCELED : 0;
+    int64_t deadline = interruptible ? skua__task_deadline(task) : SKUA__NEVER;
+    if (wait->timeout != SKUA_FOREVER || deadline != SKUA__NEVER) {
+        const int64_t now = skua__clock_now();
+        if (!wait->expiry) wait->expiry = skua__clock_add(now, wait->timeout);
+        deadline = skua__clock_earlier(deadline, wait->expiry);
+        if (!interruption && deadline <= now) interruption = -ETIMEDOUT;
+    }
+    if (interruption) {
+        if (skua__claim_try(&task->claim)) return interruption;
+        deadline = SKUA__NEVER; /* someone else won, and is about to wake us */
+    }
+    skua__worker *const worker = skua__worker_here();
+    return worker && !task->pinned ? park_task(worker, wait, object, deadline) : sleep_thread(task, deadline);
+}
+
+skua__list skua__waiters_claim_all(skua__list *list) {
+    skua__list claimed = {0};
+    for (skua__waiter *waiter; (waiter = skua__waiters_claim_first(list));) skua__list_append(&claimed, &waiter->node);
+    return claimed;
+}
+
+void skua__waiters_wake(skua__list claimed, int result) {
+    const skua__wake_order order = claimed.first == claimed.last ? SKUA__WAKE_NEXT : SKUA__WAKE_LAST;
+    for (skua__node *node; (node = skua__list_pop(&claimed));) skua__wake(skua__waiter_at(node)->task, result, order);
+}
+
+int64_t skua_now(void) { return skua__clock_now(); }
+
+int skua_sleep(skua_duration duration) {
+    skua__wait wait;
+    const int status = skua__wait_begin(&wait, SKUA__WAIT_TAKE, duration > 0 ? duration : 1, __func__);
+    if (status < 0 || duration <= 0) return status;
+    const skua__task *const task = skua__wait_open(&wait);
+    const int result = skua__wait_park(&wait, NULL);
+    return result == -ETIMEDOUT && wait.expiry <= skua__task_deadline(task) ? 0 : result;
+}

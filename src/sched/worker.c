@@ -1,0 +1,33 @@
+#include "sched/worker.h"
+
+#include "sched/pool.h"
+#include "sched/record.h"
+
+/* Exported, because the inline fork and join read it; and only ever from assembly. */
+SKUA_API __attribute__((used)) SKUA__THREAD_LOCAL skua__worker *skua__this_worker;
+
+SKUA__NOINLINE void skua__worker_set_here(skua__worker *worker) { skua__this_worker = worker; }
+
+skua__worker *skua__worker_create(skua_pool *pool, unsigned index) {
+    skua__worker *const worker = skua__alloc_lines(sizeof *worker);
+    if (!worker) return NULL;
+    worker->head.wanted = &pool->idle.wanted;
+    worker->pool = pool;
+    worker->index = index;
+    worker->random = index;
+    worker->alarms = &pool->alarms[index % pool->options.workers];
+    worker->home.task.pool = pool;
+    if (skua__deque_init(&worker->head.deque) && skua__deque_init(&worker->woken.fifo)) return worker;
+    skua__worker_destroy(worker);
+    return NULL;
+}
+
+void skua__worker_drop_records(skua__worker *worker) {
+    while (worker->records) skua__record_free(NULL, skua__record_alloc(worker));
+}
+
+void skua__worker_destroy(skua__worker *worker) {
+    skua__deque_destroy(&worker->head.deque);
+    skua__deque_destroy(&worker->woken.fifo);
+    skua__free_lines(worker, sizeof *worker);
+}
