@@ -46,6 +46,10 @@ SKUA__ALWAYS_INLINE void skua__job_init(skua_job *job, skua__task_head *forker, 
     skua__store(&job->state, 0, relaxed);
 }
 
+SKUA__ALWAYS_INLINE void skua__job_announce(skua__worker_head *worker) {
+    if (__builtin_expect(skua__is_wanted(worker, SKUA__WORK_SPAWNED), 0)) skua__announce_fork(worker);
+}
+
 /* False if the deque is not known to have room. */
 SKUA__ALWAYS_INLINE bool skua__job_push(skua__worker_head *worker, skua_job *job, skua_task_fn *fn, void *arg) {
     const int64_t index = skua__load(&worker->deque.bottom, relaxed);
@@ -55,7 +59,7 @@ SKUA__ALWAYS_INLINE bool skua__job_push(skua__worker_head *worker, skua_job *job
     skua__store(&job->index, index, relaxed);
     skua__store(&slot->owner, (uintptr_t)job + SKUA__OWNER_JOB, relaxed);
     skua__deque_publish(&worker->deque, index);
-    if (__builtin_expect(skua__is_wanted(worker, SKUA__WORK_SPAWNED), 0)) skua__announce_fork(worker);
+    skua__job_announce(worker);
     return true;
 }
 
@@ -75,7 +79,10 @@ SKUA__ALWAYS_INLINE bool skua__job_claim(skua__worker_head *worker, const skua_j
 SKUA__ALWAYS_INLINE bool skua__job_take_back(skua__worker_head *worker, const skua_job *job) {
     const int64_t index = skua__load(&job->index, relaxed);
     const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
-    return __builtin_expect(index < bottom, 1) && skua__job_claim(worker, job, index, bottom);
+    if (__builtin_expect(index >= bottom, 0)) return false;
+    const bool taken = skua__job_claim(worker, job, index, bottom);
+    if (index != bottom - 1) skua__job_announce(worker); /* the newer entries were out of sight for a moment */
+    return taken;
 }
 
 /* Whether a plain call would run the job rightly, and no chores are due first. */

@@ -38,12 +38,13 @@ static void promote_oldest(skua__worker *worker) {
     if (++worker->chores.promotions % JOB_PROMOTION_RATIO != 0)
         while (index < end && skua__deque_peek(deque, index) & SKUA__OWNER_JOB) index++;
     skua__item item;
-    if (index >= end || !skua__deque_reserve(deque, 1) || !skua__deque_take_at(deque, index, &item, skua__job_moved))
-        return;
-    skua__job_moved(item.owner, skua__load(&deque->bottom, relaxed));
-    skua__deque_push(deque, item);
-    skua__worker_announce(worker, SKUA__WORK_SPAWNED); /* a searcher may have looked while it was out */
-    worker->start_is_due = true;
+    if (index >= end || !skua__deque_reserve(deque, 1)) return;
+    if (skua__deque_take_at(deque, index, &item, skua__job_moved)) {
+        skua__job_moved(item.owner, skua__load(&deque->bottom, relaxed));
+        skua__deque_push(deque, item);
+        worker->start_is_due = true;
+    }
+    skua__worker_announce(worker, SKUA__WORK_SPAWNED); /* the entries were out of sight for a moment */
 }
 
 /* Takes over from a neighbour that has not been back to the scheduler since the last patrol, and moves on to the next.
