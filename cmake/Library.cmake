@@ -8,7 +8,6 @@ file(GLOB_RECURSE skua_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c $
 add_library(skua_objects OBJECT ${skua_sources})
 set_target_properties(skua_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(skua_objects PRIVATE include src)
-target_compile_definitions(skua_objects PRIVATE SKUA_VERSION_STRING="${PROJECT_VERSION}")
 target_compile_options(skua_objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:-fno-semantic-interposition;-fno-plt>")
 target_link_libraries(skua_objects PRIVATE UrcuBp::UrcuBp Threads::Threads)
 
