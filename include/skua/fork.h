@@ -21,11 +21,12 @@ typedef struct skua_job {
     /** @cond */
     skua_task_fn *fn;
     void *arg;
-    skua__limits limits;
-    skua__task_head *forker;
-    SKUA__ATOMIC(int64_t) index; /* where it was last seen in a deque: a hint */
-    SKUA__ATOMIC(uint32_t) state;
-    uint32_t reserved[3];
+    SKUA__ATOMIC(uintptr_t) state; /* the forker's header, with flags in the low bits; 0 once done */
+    /* Where it is in a deque, for as long as that is not below the deque's `top`; no two deques of a pool share an
+     * index. Complemented if the join must take the slow path. */
+    SKUA__ATOMIC(int64_t) index;
+    uint64_t limits[2]; /* the deadline and shields of its fork, if there were any */
+    uint64_t reserved[2];
     /** @endcond */
 } skua_job;
 static_assert(sizeof(skua_job) == 64, "the size is part of the ABI");
@@ -38,74 +39,63 @@ SKUA_API void skua__fork_slowly(skua_job *job, skua_task_fn *fn, void *arg);
 SKUA_API void skua__join_slowly(skua_job *job);
 SKUA_API void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg);
 
-SKUA__ALWAYS_INLINE void skua__job_init(skua_job *job, skua__task_head *forker, skua_task_fn *fn, void *arg) {
-    job->fn = fn;
-    job->arg = arg;
-    job->limits = forker->limits;
-    job->forker = forker;
-    skua__store(&job->state, 0, relaxed);
-}
-
 SKUA__ALWAYS_INLINE void skua__job_announce(skua__worker_head *worker) {
     if (__builtin_expect(skua__is_wanted(worker, SKUA__WORK_SPAWNED), 0)) skua__announce_fork(worker);
 }
 
-/* False if the deque is not known to have room. */
-SKUA__ALWAYS_INLINE bool skua__job_push(skua__worker_head *worker, skua_job *job, skua_task_fn *fn, void *arg) {
-    const int64_t index = skua__load(&worker->deque.bottom, relaxed);
-    if (__builtin_expect(index >= worker->deque.limit, 0)) return false;
-    skua__slot *const slot = skua__deque_slot(&worker->deque, index);
-    skua__job_init(job, worker->task, fn, arg);
-    skua__store(&job->index, index, relaxed);
-    skua__store(&slot->owner, (uintptr_t)job + SKUA__OWNER_JOB, relaxed);
-    skua__deque_publish(&worker->deque, index);
+SKUA__ALWAYS_INLINE bool skua__job_is_fast(const skua__worker_head *worker) {
+    return __builtin_expect(skua__stack_is_above(worker->task->fast_floor), 1);
+}
+
+/* Queues a job at `bottom`, where there is room. */
+SKUA__ALWAYS_INLINE void skua__job_push(skua__worker_head *worker, skua_job *job, int64_t bottom) {
+    skua__store(&skua__deque_slot(&worker->deque, bottom)->owner, (uintptr_t)job + SKUA__OWNER_JOB, relaxed);
+    skua__deque_publish(&worker->deque, bottom);
     skua__job_announce(worker);
+}
+
+SKUA__ALWAYS_INLINE bool skua__job_try_fork(skua_job *job, skua_task_fn *fn, void *arg) {
+    skua__worker_head *const worker = skua__worker_head_here();
+    if (__builtin_expect(!worker, 0)) return false;
+    skua__task_head *const forker = worker->task;
+    const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
+    if (__builtin_expect(!skua__stack_is_above(forker->fast_floor) || bottom >= worker->deque.limit, 0)) return false;
+    job->fn = fn;
+    job->arg = arg;
+    skua__store(&job->state, (uintptr_t)forker, relaxed);
+    skua__store(&job->index, bottom, relaxed);
+    skua__job_push(worker, job, bottom);
     return true;
 }
 
 static inline void skua__job_moved(uintptr_t owner, int64_t index) {
-    if (owner & SKUA__OWNER_JOB) skua__store(&((skua_job *)(owner - SKUA__OWNER_JOB))->index, index, relaxed);
+    if (!(owner & SKUA__OWNER_JOB)) return;
+    skua_job *const job = (skua_job *)(owner - SKUA__OWNER_JOB);
+    skua__store(&job->index, skua__load(&job->index, relaxed) < 0 ? ~index : index, relaxed);
 }
 
-/* Takes the job out of the worker's deque, if it is at `index`, which is below `bottom`. */
-SKUA__ALWAYS_INLINE bool skua__job_claim(skua__worker_head *worker, const skua_job *job, int64_t index,
-                                         int64_t bottom) {
-    const uintptr_t owner = skua__load(&skua__deque_slot(&worker->deque, index)->owner, relaxed);
-    return __builtin_expect(owner == (uintptr_t)job + SKUA__OWNER_JOB, 1) &&
-           skua__deque_claim(&worker->deque, index, bottom, skua__job_moved);
-}
-
-/* Takes the job back from wherever it is in the worker's deque. */
-SKUA__ALWAYS_INLINE bool skua__job_take_back(skua__worker_head *worker, const skua_job *job) {
-    const int64_t index = skua__load(&job->index, relaxed);
+/* Takes back the job that was last seen at `index`, if that is in the worker's deque. */
+SKUA__ALWAYS_INLINE bool skua__job_take_back(skua__worker_head *worker, int64_t index) {
     const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
-    if (__builtin_expect(index >= bottom, 0)) return false;
-    const bool taken = skua__job_claim(worker, job, index, bottom);
-    if (index != bottom - 1) skua__job_announce(worker); /* the newer entries were out of sight for a moment */
+    if (__builtin_expect(index == bottom - 1, 1)) return skua__deque_claim(&worker->deque, index, index + 1, NULL);
+    if ((uint64_t)index >= (uint64_t)bottom) return false;
+    const bool taken = skua__deque_claim(&worker->deque, index, bottom, skua__job_moved);
+    skua__job_announce(worker); /* the newer entries were out of sight for a moment */
     return taken;
-}
-
-/* Whether a plain call would run the job rightly, and no chores are due first. */
-SKUA__ALWAYS_INLINE bool skua__job_is_callable(skua__worker_head *worker, const skua_job *job) {
-    const skua__limits *const limits = &worker->task->limits;
-    return __builtin_expect(job->limits.deadline == limits->deadline && job->limits.shields == limits->shields &&
-                                skua__spend(worker, 1),
-                            1);
 }
 /** @endcond */
 
 /** Offers `fn(arg)` to other workers. Never waits and never fails: a job that cannot be queued runs in its join. */
 SKUA_INLINE_API void skua_fork(skua_job *job, skua_task_fn *fn, void *arg) {
-    skua__worker_head *const worker = skua__worker_head_here();
-    if (__builtin_expect(!worker || !skua__job_push(worker, job, fn, arg), 0)) skua__fork_slowly(job, fn, arg);
+    if (!skua__job_try_fork(job, fn, arg)) skua__fork_slowly(job, fn, arg);
 }
 
 /** Runs the job, or waits for whoever took it. The forker calls this once for each fork, in any order. It never runs
  * an unrelated task on the caller's stack. Afterwards `errno` is unspecified. */
 SKUA_INLINE_API void skua_join(skua_job *job) {
     skua__worker_head *const worker = skua__worker_head_here();
-    if (__builtin_expect(worker && skua__has_stack_for_job(worker->task) && skua__job_is_callable(worker, job) &&
-                             skua__job_take_back(worker, job),
+    if (__builtin_expect(worker && skua__job_is_fast(worker) && skua__spend(worker, 1) &&
+                             skua__job_take_back(worker, skua__load(&job->index, relaxed)),
                          1))
         job->fn(job->arg);
     else
@@ -115,17 +105,17 @@ SKUA_INLINE_API void skua_join(skua_job *job) {
 /** Forks `a`, calls `b`, and joins. Faster than doing so by hand, because both calls are direct. */
 SKUA_INLINE_API void skua_invoke(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg) {
     skua_job job;
-    skua__worker_head *worker = skua__worker_head_here();
-    if (__builtin_expect(!worker || !skua__has_stack_for_job(worker->task) || !skua__job_push(worker, &job, a, a_arg),
-                         0)) {
+    if (!skua__job_try_fork(&job, a, a_arg)) {
         skua__invoke_slowly(a, a_arg, b, b_arg);
         return;
     }
     b(b_arg);
-    worker = skua__worker_head_here(); /* `b` may have waited */
-    const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
-    if (__builtin_expect(skua__job_is_callable(worker, &job) && skua__job_claim(worker, &job, bottom - 1, bottom), 1))
-        a(a_arg);
+    skua__worker_head *const worker = skua__worker_head_here(); /* `b` may have waited */
+    const int64_t index = skua__load(&job.index, relaxed);
+    if (__builtin_expect(index + 1 == skua__load(&worker->deque.bottom, relaxed) && skua__job_is_fast(worker) &&
+                             skua__spend(worker, 1) && skua__deque_claim(&worker->deque, index, index + 1, NULL),
+                         1))
+        a(job.arg);
     else
         skua__join_slowly(&job);
 }

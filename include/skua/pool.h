@@ -18,7 +18,7 @@ typedef struct skua_pool_options {
     const char *name;
     /** Threads, spares aside. Default: `SKUA_WORKERS`, else the CPUs allowed by affinity and cgroup quota. */
     unsigned workers;
-    /** The ceiling on threads, at most 32,768. Equal to `workers`: a fixed pool. Default: 512, or `workers` if more. */
+    /** The ceiling on threads, at most 4,096. Equal to `workers`: a fixed pool. Default: 512, or `workers` if more. */
     unsigned max_workers;
     /** A spare thread exits after this long out of use. Default: 10 s. */
     skua_duration idle_timeout;

@@ -21,7 +21,7 @@ static skua__fiber *create(skua_pool *pool, skua__context_entry *entry) {
     char *const top = stack->top - lines * SKUA__CACHE_LINE;
     skua__fiber *const fiber = (skua__fiber *)(void *)top;
     *fiber = (skua__fiber){.roaming = stack->roaming, .stack = stack, .task.pool = pool};
-    fiber->task.head.stack_floor = skua__stack_floor(stack);
+    skua__task_set_stack_floor(&fiber->task, skua__stack_floor(stack));
     skua__context_init(&fiber->context, stack->bottom, top, entry);
     skua__lock_take(&store->all_lock);
     skua__list_append(&store->all, &fiber->registered);

@@ -5,28 +5,39 @@
 #include "sched/key.h"
 #include "sched/submit.h"
 
-typedef enum job_state {
-    JOB_PENDING, /* zero, as skua__job_init() leaves it */
-    JOB_AWAITED, /* the forker is parked, or about to be */
-    JOB_DONE,
-    JOB_UNQUEUED, /* it runs in its join */
-} job_state;
+/* A job's `state` is JOB_DONE, or its forker's address plus these flags. */
+enum {
+    JOB_DONE = 0,
+    JOB_AWAITED = 1,  /* the forker is parked, or about to be */
+    JOB_LIMITED = 2,  /* `limits` is filled in */
+    JOB_UNQUEUED = 4, /* it runs in its join */
+    JOB_FLAGS = 7,
+};
+#define IN_NO_DEQUE INT64_MAX
 
 enum { JOIN_SPINS = 32 }; /* about a microsecond: less than a park and its wake-up cost */
 
+static skua__limits limits_of(const skua_job *job, uintptr_t state) {
+    return state & JOB_LIMITED ? (skua__limits){(int64_t)job->limits[0], job->limits[1]} : (skua__limits){0};
+}
+
 void skua__job_run(skua_job *job, skua__task *task) {
-    skua__task *const forker = skua__task_of(job->forker);
+    skua__store(&job->index, IN_NO_DEQUE, relaxed); /* that index will be used again */
+    const uintptr_t state = skua__load(&job->state, relaxed);
+    skua__task *const forker = (skua__task *)(state & ~(uintptr_t)JOB_FLAGS);
     skua__task *const root = skua__task_root(forker);
     task->root = root;
-    task->head.limits = job->limits;
+    if (state & JOB_LIMITED) {
+        skua__task_soil(task);
+        skua__task_set_limits(task, limits_of(job, state));
+    }
     /* Otherwise only this pool's own flag can cancel it. */
     if (root->pool && (root->parent || root->pool != task->pool)) skua__task_start_in(task, &root->scope);
     job->fn(job->arg);
     skua__task_finish(task);
-    task->head.limits = (skua__limits){0};
     task->root = NULL;
     /* Pairs with await_job(), in both directions: the job's effects one way, the open claim the other. */
-    if (skua__exchange(&job->state, JOB_DONE, acq_rel) == JOB_AWAITED && skua__claim_try(&forker->claim))
+    if (skua__exchange(&job->state, JOB_DONE, acq_rel) & JOB_AWAITED && skua__claim_try(&forker->claim))
         skua__wake(forker, 0, SKUA__WAKE_NEXT);
 }
 
@@ -44,27 +55,38 @@ static int send_job(skua_pool *pool, skua_job *job, skua_duration timeout) {
     return skua__submit_outside(pool, skua__item_of(&outside_jobs, job->fn, job), &wait);
 }
 
-static void init_unlisted(skua_job *job, skua_task_fn *fn, void *arg) {
-    skua__job_init(job, &skua__task_here()->head, fn, arg);
-    skua__store(&job->index, INT64_MAX, relaxed);
+static void init_job(skua_job *job, skua_task_fn *fn, void *arg) {
+    const skua__task *const forker = skua__task_here();
+    job->fn = fn;
+    job->arg = arg;
+    job->limits[0] = (uint64_t)forker->limits.deadline;
+    job->limits[1] = forker->limits.shields;
+    skua__store(&job->state, (uintptr_t)forker | (skua__limits_are_none(forker->limits) ? 0 : JOB_LIMITED), relaxed);
+    skua__store(&job->index, IN_NO_DEQUE, relaxed);
 }
 
 void skua__fork_slowly(skua_job *job, skua_task_fn *fn, void *arg) {
     skua__worker_head *const worker = skua__worker_head_here();
-    if (worker && skua__deque_grow(&worker->deque, 1) && skua__job_push(worker, job, fn, arg)) return;
-    init_unlisted(job, fn, arg);
     skua_pool *pool = NULL;
-    if (worker || skua__default_pool(&pool) < 0 || send_job(pool, job, SKUA_NOWAIT) < 0)
-        skua__store(&job->state, JOB_UNQUEUED, relaxed);
+    init_job(job, fn, arg);
+    const uintptr_t state = skua__load(&job->state, relaxed);
+    if (worker && skua__deque_reserve(&worker->deque, 1)) {
+        const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
+        skua__store(&job->index, state & JOB_LIMITED ? ~bottom : bottom, relaxed);
+        skua__job_push(worker, job, bottom);
+    } else if (worker || skua__default_pool(&pool) < 0 || send_job(pool, job, SKUA_NOWAIT) < 0) {
+        skua__store(&job->state, state | JOB_UNQUEUED, relaxed);
+    }
 }
 
-static bool is_done(const skua_job *job) { return skua__load(&job->state, acquire) == JOB_DONE; }
+static uintptr_t state_of(const skua_job *job) { return skua__load(&job->state, acquire); /* pairs with its end */ }
 
 static void await_job(skua_job *job) {
+    uintptr_t state = state_of(job);
+    if (state == JOB_DONE) return;
     skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, "skua_join");
     skua__task *const task = skua__wait_open(&wait);
-    uint32_t expected = JOB_PENDING;
-    if (skua__cas(&job->state, &expected, JOB_AWAITED, release, acquire))
+    if (skua__cas(&job->state, &state, state | JOB_AWAITED, release, acquire))
         skua__wait_park(&wait, job);
     else
         skua__claim_try(&task->claim);
@@ -94,42 +116,46 @@ static void call_on_fresh_stack(skua__task *task, const skua_job *job) {
     borrowed_stack borrowed = {.caller = outer ? outer : &fiber->context, .job = job};
     fiber->borrowed = &borrowed.callee;
     skua__context_init(&borrowed.callee, stack->bottom, stack->top, run_on_borrowed_stack);
-    const uintptr_t floor = task->head.stack_floor;
-    task->head.stack_floor = skua__stack_floor(stack);
+    const uintptr_t floor = task->stack_floor;
+    skua__task_set_stack_floor(task, skua__stack_floor(stack));
     skua__context_switch(borrowed.caller, &borrowed.callee, &borrowed);
     fiber->borrowed = outer;
-    task->head.stack_floor = floor;
+    skua__task_set_stack_floor(task, floor);
     skua__context_destroy(&borrowed.callee);
     skua__stack_leave(stack);
     skua__stack_free(arena, &stack, 1);
 }
 
-static void call_job(const skua_job *job) {
+static bool has_stack_for_job(const skua__task *task) { return skua__stack_is_above(task->stack_floor); }
+
+static void call_job(const skua_job *job, uintptr_t state) {
     skua__task *const task = skua__task_here();
-    const skua__limits limits = task->head.limits;
-    task->head.limits = job->limits;
-    if (task->pool && task->pinned && !skua__has_stack_for_job(&task->head))
+    const skua__limits limits = task->limits;
+    skua__task_set_limits(task, limits_of(job, state));
+    if (task->pinned && !has_stack_for_job(task))
         call_on_fresh_stack(task, job);
     else
         job->fn(job->arg);
-    task->head.limits = limits;
+    skua__task_set_limits(task, limits);
 }
 
 void skua__join_slowly(skua_job *job) {
     skua__cooperate();
-    if (is_done(job)) return;
+    const uintptr_t state = state_of(job);
+    if (state == JOB_DONE) return;
     skua__worker *const worker = skua__worker_here();
-    const bool is_deep = worker && !skua__worker_task(worker)->pinned && !skua__has_stack_for_job(worker->head.task);
-    if (skua__load(&job->state, relaxed) == JOB_UNQUEUED ||
-        (worker && !is_deep && skua__job_take_back(&worker->head, job))) {
-        call_job(job);
+    const bool is_deep = worker && !skua__worker_task(worker)->pinned && !has_stack_for_job(skua__worker_task(worker));
+    const int64_t index = skua__load(&job->index, relaxed);
+    if (state & JOB_UNQUEUED ||
+        (worker && !is_deep && skua__job_take_back(&worker->head, index < 0 ? ~index : index))) {
+        call_job(job, state);
         return;
     }
     if (is_deep) {
         worker->start_is_due = true; /* parking hands the job, most likely the newest entry, to a fresh fiber */
     } else if (worker && skua__deque_size(&worker->head.deque) <= 0 && skua__run_queue_size(&worker->woken) <= 0) {
         for (int spin = 0; spin < JOIN_SPINS; spin++) {
-            if (is_done(job)) return;
+            if (state_of(job) == JOB_DONE) return;
             skua__spin_hint();
         }
     }
@@ -139,11 +165,11 @@ void skua__join_slowly(skua_job *job) {
 void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg) {
     skua_job first, second;
     skua_fork(&first, a, a_arg);
-    if (skua__worker_here()) { /* the stack may be too full for `b` as well */
+    if (has_stack_for_job(skua__task_here())) {
+        b(b_arg);
+    } else { /* it needs a fresh stack as well */
         skua_fork(&second, b, b_arg);
         skua_join(&second);
-    } else {
-        b(b_arg);
     }
     skua_join(&first);
 }
@@ -152,12 +178,12 @@ int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg) {
     const skua__worker *const worker = skua__worker_here();
     skua_job job;
     if (!worker || worker->pool != pool) {
-        init_unlisted(&job, fn, arg);
+        init_job(&job, fn, arg);
         const int status = send_job(pool, &job, SKUA_FOREVER);
         if (status == 0) await_job(&job);
         return status;
     }
-    if (skua__has_stack_for_job(worker->head.task)) {
+    if (has_stack_for_job(skua__worker_task(worker))) {
         fn(arg);
     } else {
         skua_fork(&job, fn, arg);

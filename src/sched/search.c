@@ -143,6 +143,7 @@ void skua__search(skua__worker *worker) {
         return;
     }
 
+    skua__deque_share(&worker->head.deque); /* others are short of work too, so they will want what comes next */
     skua__store(&worker->is_idle, true, relaxed);
     search_until_found(worker, &hunt, spin_time(worker, skua__idle_begin_search(&pool->idle)));
     skua__store(&worker->is_idle, false, relaxed);

@@ -4,6 +4,7 @@
  * did not it backs off, doubling, and meanwhile takes only from a victim that has stalled. */
 #include "sched/steal.h"
 
+#include "sched/job.h"
 #include "sched/wake.h"
 
 enum {
@@ -39,7 +40,7 @@ static uint64_t progress_of(const skua__worker *worker) {
 }
 
 static int64_t steal_woken(skua__worker *worker, skua__worker *victim, bool next_too) {
-    const int64_t count = skua__deque_steal(&victim->woken.fifo, &worker->woken.fifo, STEAL_BATCH);
+    const int64_t count = skua__deque_steal(&victim->woken.fifo, &worker->woken.fifo, STEAL_BATCH, NULL);
     if (count > 0 || !next_too) return count;
     skua__node *const next = skua__run_queue_take_next(&victim->woken);
     if (next) skua__worker_enqueue(worker, next);
@@ -54,7 +55,7 @@ static bool record(skua__worker *worker, const skua__worker *victim, int64_t cou
 }
 
 static bool steal(skua__worker *worker, skua__worker *victim, bool next_too) {
-    int64_t count = skua__deque_steal(&victim->head.deque, &worker->head.deque, STEAL_BATCH);
+    int64_t count = skua__deque_steal(&victim->head.deque, &worker->head.deque, STEAL_BATCH, skua__job_moved);
     if (count == 0) count = steal_woken(worker, victim, next_too);
     if (!record(worker, victim, count)) return false;
     worker->pacing.stole_at = worker->now = skua__clock_now();
@@ -88,7 +89,8 @@ bool skua__steal_sweep(skua__worker *worker, skua__hunt *hunt) {
 }
 
 void skua__steal_from_stalled(skua__worker *worker, skua__worker *victim) {
-    const int64_t unstarted = worker->start_is_due ? 0 : skua__deque_steal(&victim->head.deque, &worker->head.deque, 1);
+    const int64_t unstarted =
+        worker->start_is_due ? 0 : skua__deque_steal(&victim->head.deque, &worker->head.deque, 1, skua__job_moved);
     if (record(worker, victim, unstarted + steal_woken(worker, victim, true)))
         skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
 }

@@ -20,7 +20,7 @@ void skua__task_clean(skua__task *task) {
     skua__scope_end(&task->scope);
     /* If the pool is what cancelled it, the pool's own flag goes on saying so. */
     skua__store(&task->scope.cancelled, false, relaxed);
-    task->head.limits = (skua__limits){0};
+    skua__task_set_limits(task, (skua__limits){0});
     skua__store(&task->id, 0, relaxed);
     skua__store(&task->name, NULL, relaxed);
     skua__store(&task->dirty, false, relaxed);

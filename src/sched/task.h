@@ -11,8 +11,15 @@
 
 #include <skua/internal/worker.h>
 
+/* What may end a task's waits, and what hides it. A job takes a copy at its fork. */
+typedef struct skua__limits {
+    int64_t deadline; /* 0: none */
+    uint64_t shields; /* low half: shields in force; high half: those begun since `deadline` was set */
+} skua__limits;
+
 typedef struct SKUA__OVERLAY skua__task {
     skua__task_head head;
+    skua__limits limits; /* changed only through skua__task_set_limits() */
     skua_pool *pool;     /* NULL for a plain thread; constant */
     skua__scope *parent; /* of its future, group or timer, or of a job's root; constant while it runs */
     skua__claim claim;
@@ -21,6 +28,7 @@ typedef struct SKUA__OVERLAY skua__task {
     SKUA__ATOMIC(bool) dirty; /* its jobs may set it too, before their joins */
     skua__parker parker;      /* for waits that keep the thread */
     struct skua__task *root;  /* for a stolen job, the task whose keys and cancellation it shares */
+    uintptr_t stack_floor;    /* a job may be called while the stack pointer is above this */
     skua__scope scope;
     skua__link link; /* to `parent`; attached only once the task needs to be told */
     SKUA__ATOMIC(struct skua__key_value *) keys;
@@ -48,11 +56,23 @@ static inline skua__task *skua__task_anchor(skua__task *task) {
 
 static inline void skua__task_soil(skua__task *task) { skua__store(&task->dirty, true, relaxed); }
 
-static inline bool skua__task_is_shielded(const skua__task *task) { return task->head.limits.shields != 0; }
+static inline bool skua__limits_are_none(skua__limits limits) { return !limits.deadline && !limits.shields; }
+
+static inline void skua__task_set_limits(skua__task *task, skua__limits limits) {
+    task->limits = limits;
+    task->head.fast_floor = skua__limits_are_none(limits) ? task->stack_floor : UINTPTR_MAX;
+}
+
+static inline void skua__task_set_stack_floor(skua__task *task, uintptr_t floor) {
+    task->stack_floor = floor;
+    skua__task_set_limits(task, task->limits);
+}
+
+static inline bool skua__task_is_shielded(const skua__task *task) { return task->limits.shields != 0; }
 
 /* The deadline that no shield hides, or SKUA__NEVER. */
 static inline int64_t skua__task_deadline(const skua__task *task) {
-    const skua__limits limits = task->head.limits;
+    const skua__limits limits = task->limits;
     return limits.deadline == 0 || limits.shields >= SKUA__SHIELD_OVER_DEADLINE ? SKUA__NEVER : limits.deadline;
 }
 

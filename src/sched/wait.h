@@ -41,7 +41,7 @@ int skua__task_interruption(skua__task *task);
 
 /* False if nothing can interrupt the task for now, which is the common case. */
 SKUA__INLINE bool skua__task_may_be_interrupted(const skua__task *task) {
-    return task->parent || task->head.limits.deadline || (task->pool && skua__pool_is_cancelled(task->pool));
+    return task->parent || task->limits.deadline || (task->pool && skua__pool_is_cancelled(task->pool));
 }
 
 /* For a call that must not yield or fail before it has to wait. */

@@ -17,7 +17,10 @@ skua__worker *skua__worker_create(skua_pool *pool, unsigned index) {
     worker->random = index;
     worker->alarms = &pool->alarms[index % pool->options.workers];
     worker->home.task.pool = pool;
-    if (skua__deque_init(&worker->head.deque) && skua__deque_init(&worker->woken.fifo)) return worker;
+    /* A range of its own, which lasts decades at millions of steals a second: so an index also tells whose it is. */
+    const int64_t first_index = SKUA__DEQUE_INDEXES / pool->options.max_workers * index;
+    if (skua__deque_init(&worker->head.deque, first_index + 1) && skua__deque_init(&worker->woken.fifo, 0))
+        return worker;
     skua__worker_destroy(worker);
     return NULL;
 }

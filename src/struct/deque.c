@@ -33,15 +33,16 @@ static void install(skua__deque *deque, skua__ring *ring, int64_t top) {
     skua__store(&deque->ring, ring, release); /* pairs with current_ring(), for the copied slots */
 }
 
-bool skua__deque_init(skua__deque *deque) {
+bool skua__deque_init(skua__deque *deque, int64_t first_index) {
     skua__ring *const ring = ring_create(SKUA__DEQUE_CAPACITY);
     if (!ring) return false;
-    skua__store(&deque->bottom, 0, relaxed);
-    skua__store(&deque->top, 0, relaxed);
-    skua__store(&deque->mode, SKUA__DEQUE_SHARED, relaxed);
-    deque->calm_top = 0;
+    skua__store(&deque->bottom, first_index, relaxed);
+    skua__store(&deque->top, first_index, relaxed);
+    skua__store(&deque->floor, SKUA__DEQUE_SHARED, relaxed);
+    skua__store(&deque->asks, 0, relaxed);
+    deque->calm_top = (uint16_t)first_index;
     deque->calm_pops = 0;
-    install(deque, ring, 0);
+    install(deque, ring, first_index);
     return true;
 }
 
@@ -78,21 +79,20 @@ void skua__deque_trim(skua__deque *deque) {
 }
 
 /* Answers a thief, or begins a private spell once thieves have stayed away. */
-static void review_mode(skua__deque *deque, int64_t top) {
-    const uint32_t mode = skua__load(&deque->mode, relaxed);
-    if (mode % SKUA__DEQUE_MODES == SKUA__DEQUE_ASKED) {
-        skua__store(&deque->mode, mode + 1, release); /* pairs with steal_one(): shows it our unfenced pops */
-    } else if (mode % SKUA__DEQUE_MODES == SKUA__DEQUE_SHARED) {
-        if (deque->calm_top != top) {
-            deque->calm_top = top;
-            deque->calm_pops = 0;
-        } else if (++deque->calm_pops >= SKUA__DEQUE_CALM_POPS) {
-            deque->calm_pops = 0;
-            /* Pairs with steal_one(), which loads `top` and then `mode`: if it missed the spell, its `top` is at most
-             * the one that we load. */
-            skua__store(&deque->mode, mode + (SKUA__DEQUE_MODES - SKUA__DEQUE_SHARED), seq_cst);
-            deque->calm_top = skua__load(&deque->top, seq_cst);
-        }
+static void review_floor(skua__deque *deque, int64_t top) {
+    const int64_t floor = skua__load(&deque->floor, relaxed);
+    if (floor < SKUA__DEQUE_INDEXES) return;
+    if (floor != SKUA__DEQUE_SHARED) {
+        skua__deque_share(deque);
+    } else if (deque->calm_top != (uint16_t)top) {
+        deque->calm_top = (uint16_t)top;
+        deque->calm_pops = 0;
+    } else if (++deque->calm_pops >= SKUA__DEQUE_CALM_POPS) {
+        deque->calm_pops = 0;
+        /* Pairs with steal_one(), which loads `top` and then `floor`: if it missed the spell, its `top` is at most the
+         * one that we load. */
+        skua__store(&deque->floor, top, seq_cst);
+        if (skua__load(&deque->top, seq_cst) != top) skua__deque_share(deque);
     }
 }
 
@@ -106,26 +106,29 @@ bool skua__deque_claim_fenced(skua__deque *deque, int64_t index, int64_t bottom,
     } else {
         won = top == index && skua__cas(&deque->top, &top, index + 1, seq_cst, relaxed);
         skua__store(&deque->bottom, bottom, release); /* pairs with a thief's load of `bottom` */
-        if (won && skua__load(&deque->mode, relaxed) % SKUA__DEQUE_MODES == SKUA__DEQUE_SHARED) {
-            top++; /* our own doing, so it does not count as a theft */
+        if (won) {                                    /* our own doing, so it does not count as a theft */
+            top++;
             deque->calm_top++;
         }
     }
-    review_mode(deque, top);
+    review_floor(deque, top);
     return won;
 }
 
-/* Ends the private spell that `mode` belongs to. */
-static void end_private_spell(skua__deque *deque, uint32_t mode) {
-    uint32_t asked = mode | SKUA__DEQUE_ASKED;
-    if (mode != asked) skua__cas(&deque->mode, &mode, asked, relaxed, relaxed);
+/* Ends the private spell in which `floor` was read, or finds that things have moved on. */
+static void end_private_spell(skua__deque *deque, int64_t floor) {
+    int64_t request = floor;
+    if (floor < SKUA__DEQUE_INDEXES) {
+        request = SKUA__DEQUE_INDEXES + skua__fetch_add(&deque->asks, 1, relaxed);
+        if (!skua__cas(&deque->floor, &floor, request, relaxed, relaxed)) return;
+    }
     for (int spin = 0; spin < SKUA__DEQUE_PATIENCE; spin++) {
-        if (skua__load(&deque->mode, relaxed) != asked) return;
+        if (skua__load(&deque->floor, relaxed) != request) return;
         skua__spin_hint();
     }
-    /* Pairs with the light fence of a pop: it sees ASKED and fences, or we see the `bottom` that it stored. */
+    /* Pairs with the light fence of a claim: it sees the request and fences, or we see the `bottom` that it stored. */
     skua__heavy_fence();
-    skua__cas(&deque->mode, &asked, asked + 1, release, relaxed); /* passes that on to steal_one() in other thieves */
+    skua__cas(&deque->floor, &request, SKUA__DEQUE_SHARED, release, relaxed); /* passes that on to other thieves */
 }
 
 /* Inside a read section. */
@@ -138,10 +141,10 @@ typedef enum steal_outcome { STOLEN, EMPTY, RETRY } steal_outcome;
 static steal_outcome steal_one(skua__deque *deque, skua__item *out) {
     /* Unchecked seq_cst: it puts this load before the next two in the total order, where Relacy always has it. */
     int64_t top = skua__load(&deque->top, seq_cst);
-    const uint32_t mode = skua__load(&deque->mode, seq_cst);      /* pairs with review_mode() */
+    const int64_t floor = skua__load(&deque->floor, seq_cst);     /* pairs with review_floor() */
     if (skua__load(&deque->bottom, seq_cst) <= top) return EMPTY; /* pairs with each claim and push */
-    if (mode % SKUA__DEQUE_MODES != SKUA__DEQUE_SHARED) {
-        end_private_spell(deque, mode);
+    if (floor != SKUA__DEQUE_SHARED) {
+        end_private_spell(deque, floor);
         return RETRY;
     }
     const skua__ring *const ring = current_ring(deque);
@@ -149,7 +152,7 @@ static steal_outcome steal_one(skua__deque *deque, skua__item *out) {
     return skua__cas(&deque->top, &top, top + 1, seq_cst, relaxed) ? STOLEN : RETRY;
 }
 
-int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max) {
+int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max, skua__deque_moved_fn *moved) {
     const int64_t half = (skua__deque_size(victim) + 1) / 2;
     const int64_t goal = half < max ? half : max;
     if (goal <= 0 || !skua__deque_reserve(into, goal)) return 0;
@@ -159,6 +162,7 @@ int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max) {
         skua__item item;
         const steal_outcome outcome = steal_one(victim, &item);
         if (outcome == STOLEN) {
+            if (moved) moved(item.owner, skua__load(&into->bottom, relaxed));
             skua__deque_push(into, item);
             count++;
         } else if (outcome == EMPTY || count > 0) {

@@ -2,10 +2,11 @@
  * skua/internal/deque.h has the layout and the owner's fast paths. Two things are added to the published algorithm.
  *
  * Private spells. A pop must order its store of `bottom` before its load of `top`, and that fence is most of the cost
- * of a join. After many pops with no theft the owner declares the deque PRIVATE and drops the fence. A thief takes
- * nothing then. It sets ASKED, and the owner's next pop answers SHARED. If no answer comes, because the owner computes
- * or blocks, the thief runs a heavy fence and sets SHARED itself: so work is never stranded. A thief that saw SHARED
- * just before a spell can only take the `top` that it had already read; so every entry above that is the owner's.
+ * of a join. After many pops with no theft the owner lowers `floor` from SHARED to `top`, and claims what is above it
+ * with no fence. A thief takes nothing then. It raises `floor` to a request, and the owner's next pop answers SHARED.
+ * If no answer comes, because the owner computes or blocks, the thief runs a heavy fence and sets SHARED itself: so
+ * work is never stranded. A thief that saw SHARED just before a spell can only take the `top` that it had already read,
+ * which is not above `floor`.
  *
  * Taking from the middle. The owner lowers `bottom` to the entry, as in a pop, which puts every newer one out of the
  * thieves' reach; it then fills the hole with the newest.
@@ -32,7 +33,12 @@ typedef struct skua__ring {
     struct skua__ring *outgrown; /* the owner's alone */
 } skua__ring;
 
-bool skua__deque_init(skua__deque *deque);
+/* Indexes stay below the values that `floor` takes outside a private spell. */
+#define SKUA__DEQUE_INDEXES (INT64_C(1) << 62)
+#define SKUA__DEQUE_SHARED INT64_MAX
+
+/* Entries are numbered from `first_index`. False if there is no memory. */
+bool skua__deque_init(skua__deque *deque, int64_t first_index);
 void skua__deque_destroy(skua__deque *deque);
 
 /* Owner: makes room for `count` more entries. False if there is no memory. */
@@ -42,8 +48,15 @@ bool skua__deque_grow(skua__deque *deque, int64_t count);
 void skua__deque_trim(skua__deque *deque);
 
 /* The owner of `into`: moves up to half of `victim`'s entries there, oldest first, and at most `max`. Returns how many.
+ * `moved` may be NULL.
  */
-int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max);
+int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max, skua__deque_moved_fn *moved);
+
+/* Owner: ends a private spell, if there is one. */
+static inline void skua__deque_share(skua__deque *deque) {
+    if (skua__load(&deque->floor, relaxed) != SKUA__DEQUE_SHARED)
+        skua__store(&deque->floor, SKUA__DEQUE_SHARED, release); /* pairs with a thief: shows it our unfenced pops */
+}
 
 /* Anyone: whether some entry seems to have one of `marks` in its `owner` word. Takes time in proportion to the size. */
 bool skua__deque_has_mark(const skua__deque *deque, uintptr_t marks);

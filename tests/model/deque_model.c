@@ -68,7 +68,7 @@ static void take_back(void) {
 
 static int64_t steal_from(skua__deque *victim) {
     const int64_t max = 1 + model_random(2);
-    const int64_t count = skua__deque_steal(victim, mine(), max);
+    const int64_t count = skua__deque_steal(victim, mine(), max, NULL);
     MODEL_CHECK(count <= max);
     while (pop(mine())) continue;
     return count;
@@ -78,7 +78,7 @@ static void create(void) {
     accounts = (struct accounts){0};
     for (int i = 0; i < 3; i++) {
         deques[i] = skua__alloc(sizeof *deques[i]);
-        MODEL_CHECK(skua__deque_init(deques[i]));
+        MODEL_CHECK(skua__deque_init(deques[i], 0));
     }
 }
 
@@ -94,7 +94,7 @@ static void create_used(void) {
 
 static void create_private(void) {
     create();
-    while (skua__load(&deques[0]->mode, relaxed) % SKUA__DEQUE_MODES != SKUA__DEQUE_PRIVATE) pop(deques[0]);
+    while (skua__load(&deques[0]->floor, relaxed) >= SKUA__DEQUE_INDEXES) pop(deques[0]);
     for (unsigned n = 2 + model_random(2); n; n--) push();
 }
 

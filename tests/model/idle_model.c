@@ -50,7 +50,7 @@ static bool has_work(uint32_t kinds) {
 static bool find_work(worker *self, skua__item *out) {
     if (model_random(4) && skua__injector_take(&pool->injector, out, 1, 1)) return true;
     worker *victim = &pool->workers[model_random(worker_count)];
-    return victim != self && skua__deque_steal(&victim->head.deque, &self->head.deque, 1) &&
+    return victim != self && skua__deque_steal(&victim->head.deque, &self->head.deque, 1, NULL) &&
            skua__deque_pop(&self->head.deque, out);
 }
 
@@ -112,7 +112,7 @@ static void create(unsigned workers) {
     pool = skua__alloc_lines(sizeof *pool);
     MODEL_CHECK(skua__injector_init(&pool->injector));
     for (unsigned i = 0; i < workers; i++) {
-        MODEL_CHECK(skua__deque_init(&pool->workers[i].head.deque));
+        MODEL_CHECK(skua__deque_init(&pool->workers[i].head.deque, 0));
         pool->workers[i].head.wanted = &pool->idle.wanted;
     }
 }

@@ -52,7 +52,7 @@ static void create(void) {
     accounts = (struct accounts){0};
     for (int i = 0; i < QUEUES; i++) {
         queues[i] = skua__alloc_lines(sizeof *queues[i]);
-        MODEL_CHECK(skua__deque_init(&queues[i]->fifo));
+        MODEL_CHECK(skua__deque_init(&queues[i]->fifo, 0));
     }
 }
 
@@ -70,7 +70,7 @@ static void thief(void) {
         if (model_random(2))
             run(skua__run_queue_take_next(queues[0]));
         else
-            skua__deque_steal(&queues[0]->fifo, &queues[me]->fifo, 2);
+            skua__deque_steal(&queues[0]->fifo, &queues[me]->fifo, 2, NULL);
         while (run_oldest(me)) continue;
     }
 }

@@ -21,13 +21,13 @@ static uintptr_t pop(skua__deque *deque) {
     return skua__deque_pop(deque, &item) ? id_of(item) : 0;
 }
 
-static bool is_private(const skua__deque *deque) { return deque->mode % SKUA__DEQUE_MODES == SKUA__DEQUE_PRIVATE; }
+static bool is_private(const skua__deque *deque) { return deque->floor < SKUA__DEQUE_INDEXES; }
 
 static skua__deque victim, loot;
 
 static void create(void) {
     OK(skua__heavy_fence_enable());
-    CHECK(skua__deque_init(&victim) && skua__deque_init(&loot));
+    CHECK(skua__deque_init(&victim, 0) && skua__deque_init(&loot, 0));
 }
 
 static void destroy(void) {
@@ -48,13 +48,17 @@ static void expect_move(uintptr_t id, int64_t index) {
     expected[index] = id;
 }
 
+/* The oldest entry is taken from the thieves' end, unless a private spell covers it. */
+static bool is_taken_from_top(int64_t index) { return index == top && index <= victim.floor; }
+
 static void check_pop(void) {
     if (top == bottom) {
         EQ(pop(&victim), 0);
         return;
     }
+    const bool from_top = is_taken_from_top(bottom - 1);
     EQ(pop(&victim), expected[bottom - 1]);
-    if (top == bottom - 1) /* the last entry is taken from the thieves' end */
+    if (from_top)
         top++;
     else
         bottom--;
@@ -62,11 +66,12 @@ static void check_pop(void) {
 
 static void check_take_at(int64_t index) {
     const uintptr_t id = expected[index];
+    const bool from_top = is_taken_from_top(index);
     skua__item item;
     EQ(skua__deque_take_at(&victim, index, &item, expect_move), index >= top);
     if (index < top) return;
     EQ(id_of(item), id);
-    if (index == top)
+    if (from_top)
         top++;
     else
         bottom--;
@@ -74,7 +79,7 @@ static void check_take_at(int64_t index) {
 
 static void check_steal(int64_t max) {
     const int64_t half = (bottom - top + 1) / 2;
-    const int64_t count = skua__deque_steal(&victim, &loot, max);
+    const int64_t count = skua__deque_steal(&victim, &loot, max, NULL);
     EQ(count, half < max ? half : max);
     top += count;
     for (int64_t i = 1; i <= count; i++) EQ(pop(&loot), expected[top - i]);
@@ -128,7 +133,7 @@ Test(deque, without_memory_it_refuses_and_loses_nothing) {
     uintptr_t count = 0;
     while (skua__deque_reserve(&victim, 1)) push(&victim, ++count);
     while (skua__deque_reserve(&loot, 1)) push(&loot, 1);
-    EQ(skua__deque_steal(&victim, &loot, 1), 0);
+    EQ(skua__deque_steal(&victim, &loot, 1, NULL), 0);
     for (; count; count--) EQ(pop(&victim), count);
     destroy();
 }
@@ -171,9 +176,9 @@ static void own_or_steal(void *arg) {
         return;
     }
     skua__deque mine;
-    CHECK(skua__deque_init(&mine));
+    CHECK(skua__deque_init(&mine, 0));
     while (!owner_done) {
-        stolen += skua__deque_steal(&victim, &mine, 1 + (int64_t)rng_below(&random, 8));
+        stolen += skua__deque_steal(&victim, &mine, 1 + (int64_t)rng_below(&random, 8), NULL);
         for (uintptr_t id = 0; (id = pop(&mine));) times_run[id]++;
         if (rng_below(&random, 64) == 0) nap(20000); /* long enough for a private spell to begin */
     }

@@ -7,7 +7,7 @@ enum { TASKS = SCALED(400000), THIEVES = 3 };
 static skua__run_queue queue;
 static skua__node tasks[TASKS];
 
-static void create(void) { CHECK(skua__deque_init(&queue.fifo)); }
+static void create(void) { CHECK(skua__deque_init(&queue.fifo, 0)); }
 static void destroy(void) { skua__deque_destroy(&queue.fifo); }
 
 TestSuite(run_queue, .init = create, .fini = destroy);
@@ -73,10 +73,10 @@ static void own_or_steal(void *arg) {
         return;
     }
     skua__run_queue mine = {0};
-    CHECK(skua__deque_init(&mine.fifo));
+    CHECK(skua__deque_init(&mine.fifo, 0));
     while (!owner_done) {
         if (run(skua__run_queue_take_next(&queue)) && !stolen) stolen = true;
-        skua__deque_steal(&queue.fifo, &mine.fifo, 8);
+        skua__deque_steal(&queue.fifo, &mine.fifo, 8, NULL);
         while (run(skua__run_queue_take_oldest(&mine))) continue;
     }
     skua__deque_destroy(&mine.fifo);

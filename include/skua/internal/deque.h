@@ -17,20 +17,18 @@ typedef struct skua__slot {
     SKUA__ATOMIC(uintptr_t) owner;
 } skua__slot;
 
-/* The low bits of `mode`. It only counts upwards, so the bits above them tell one private spell from the next. */
-enum { SKUA__DEQUE_PRIVATE = 0, SKUA__DEQUE_ASKED = 1, SKUA__DEQUE_SHARED = 2, SKUA__DEQUE_MODES = 4 };
-
 typedef struct skua__deque {
-    SKUA__ATOMIC(int64_t) bottom;           /* one past the newest entry; written by the owner */
-    SKUA__ATOMIC(int64_t) top;              /* the oldest entry; only raised, by compare-and-swap */
-    SKUA__ATOMIC(struct skua__ring *) ring; /* written by the owner */
-    SKUA__ATOMIC(uint32_t) mode;
+    SKUA__ATOMIC(int64_t) bottom; /* one past the newest entry; written by the owner */
+    SKUA__ATOMIC(int64_t) top;    /* the oldest entry; only raised, by compare-and-swap */
+    SKUA__ATOMIC(int64_t) floor;  /* the owner may claim entries above it without a fence */
     /* The owner's alone. */
-    uint32_t calm_pops;
     skua__slot *slots;
     int64_t mask;
-    int64_t limit;    /* slots below this index are known to be free */
-    int64_t calm_top; /* `top` when last seen; in a private spell, as the spell began */
+    int64_t limit;                          /* slots below this index are known to be free */
+    uint16_t calm_top;                      /* the low bits of `top` when last seen */
+    uint16_t calm_pops;                     /* since it last changed */
+    SKUA__ATOMIC(uint32_t) asks;            /* counted by thieves, to tell one request from the next */
+    SKUA__ATOMIC(struct skua__ring *) ring; /* written by the owner */
 } skua__deque;
 
 /* Hears that the entry with that `owner` word has moved to `index`, while no thief can take it. */
@@ -67,9 +65,7 @@ SKUA__ALWAYS_INLINE bool skua__deque_claim(skua__deque *deque, int64_t index, in
                                            skua__deque_moved_fn *moved) {
     skua__store(&deque->bottom, index, release); /* a thief that reads this value still needs the older slots */
     skua__light_fence();                         /* pairs with the heavy fence of a thief that ends a private spell */
-    if (__builtin_expect(skua__load(&deque->mode, relaxed) % SKUA__DEQUE_MODES != SKUA__DEQUE_PRIVATE ||
-                             index <= deque->calm_top,
-                         0))
+    if (__builtin_expect(index <= skua__load(&deque->floor, relaxed), 0))
         return skua__deque_claim_fenced(deque, index, bottom, moved);
     skua__deque_fill_hole(deque, index, bottom, moved);
     return true;

@@ -6,15 +6,10 @@
 
 SKUA_BEGIN_DECLS
 
-/* What may end a task's waits, and what hides it. A job takes a copy at its fork. */
-typedef struct skua__limits {
-    int64_t deadline; /* 0: none */
-    uint64_t shields; /* low half: shields in force; high half: those begun since `deadline` was set */
-} skua__limits;
-
 typedef struct skua__task_head {
-    skua__limits limits;
-    uintptr_t stack_floor; /* a job may be called while the stack pointer is above this */
+    /* Forks and joins take the fast path while the stack pointer is above this: the middle of the stack, or the top of
+     * memory while a deadline or shield is in force. */
+    uintptr_t fast_floor;
 } skua__task_head;
 
 /* Kinds of work, as bits: an idle worker may want waking for some and not for others. */
@@ -49,14 +44,14 @@ SKUA__ALWAYS_INLINE skua__worker_head *skua__worker_head_here(void) {
     return worker;
 }
 
-SKUA__ALWAYS_INLINE bool skua__has_stack_for_job(const skua__task_head *task) {
+SKUA__ALWAYS_INLINE bool skua__stack_is_above(uintptr_t floor) {
     uintptr_t stack_pointer;
 #if defined(__x86_64__)
     __asm__ volatile("movq %%rsp, %0" : "=r"(stack_pointer));
 #else
     __asm__ volatile("mov %0, sp" : "=r"(stack_pointer));
 #endif
-    return stack_pointer > task->stack_floor;
+    return stack_pointer > floor;
 }
 
 /* Charges `cost` to the budget. False when chores are due. */
