@@ -6,6 +6,7 @@
 
 #include <skua/base.h>
 #include <skua/fork.h>
+#include <skua/parallel.h>
 #include <skua/pool.h>
 #include <skua/task.h>
 #include <skua/time.h>
