@@ -17,6 +17,16 @@
 
 #define SKUA__CONTAINER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* Asks for a cache line to write to. On x86 the builtin would fetch it only for reading, unless the build names a CPU.
+ */
+static inline void skua__prefetch_for_write(const void *address) {
+#if defined(__x86_64__)
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 enum { SKUA__CACHE_LINE = 64 };
 
 #endif

@@ -2,6 +2,14 @@
 
 #include "sched/wake.h"
 
+/* A wheel that has rung rests until a multiple of REST_GRID, so that a dense series of alarms shares its wake-ups, on
+ * all wheels alike. An alarm that follows a quiet spell is exact. */
+enum { REST_GRID = 1 << 17, SHORTEST_REST = REST_GRID / 4 };
+
+static int64_t after_rest(const skua__alarms *alarms, int64_t due) {
+    return due > alarms->rests_until ? due : alarms->rests_until;
+}
+
 void skua__alarms_init(skua__alarms *alarms) {
     skua__store(&alarms->next_due, SKUA__NEVER, relaxed);
     skua__wheel_init(&alarms->wheel, skua__clock_now());
@@ -11,9 +19,10 @@ bool skua__alarm_arm_quietly(skua__alarm *alarm, int64_t deadline) {
     skua__alarms *const alarms = alarm->home;
     skua__lock_take(&alarms->lock);
     skua__wheel_insert(&alarms->wheel, &alarm->entry, deadline);
-    const bool earliest = deadline < skua__load(&alarms->next_due, relaxed);
+    const int64_t due = after_rest(alarms, deadline);
+    const bool earliest = due < skua__load(&alarms->next_due, relaxed);
     /* Pairs with a worker that goes to sleep and then reads `next_due`: it sees this, or we see that it sleeps. */
-    if (earliest) skua__store(&alarms->next_due, deadline, seq_cst);
+    if (earliest) skua__store(&alarms->next_due, due, seq_cst);
     skua__lock_release(&alarms->lock);
     return earliest;
 }
@@ -70,13 +79,14 @@ void skua__alarms_ring(skua__alarms *alarms, int64_t now) {
         for (skua__wheel_entry *entry; (entry = skua__wheel_expire(&alarms->wheel, now));) {
             skua__alarm *const alarm = SKUA__CONTAINER(entry, skua__alarm, entry);
             alarms->ringing = alarm;
+            alarms->rests_until = (now + SHORTEST_REST) | (REST_GRID - 1);
             skua__event_timer(worker, now - entry->deadline);
             skua__lock_release(&alarms->lock);
             alarm->ring(alarm);
             skua__lock_take(&alarms->lock);
         }
         alarms->ringing = NULL;
-        publish_next_due(alarms, skua__wheel_next(&alarms->wheel));
+        publish_next_due(alarms, after_rest(alarms, skua__wheel_next(&alarms->wheel)));
         worker->owes_watch = true;
     }
     skua__lock_release(&alarms->lock);

@@ -15,10 +15,11 @@ typedef struct skua__alarm skua__alarm;
 typedef void skua__alarm_fn(skua__alarm *alarm);
 
 typedef struct skua__alarms {
-    /* No alarm is due before this. Written under the lock, and rarely, because every idle worker reads it. */
+    /* When to ring next. Written under the lock, and rarely, because every idle worker reads it. */
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(int64_t) next_due;
     alignas(SKUA__CACHE_LINE) skua__lock lock;
     const skua__alarm *ringing; /* the one whose callback is running; under the lock */
+    int64_t rests_until;        /* `next_due` is kept from falling below this; under the lock */
     skua__wheel wheel;          /* under the lock */
 } skua__alarms;
 

@@ -27,7 +27,7 @@ static size_t take_submitted(skua_pool *pool, skua__item *out, size_t max) {
     if (skua__injector_is_empty(&pool->injector)) return 0;
     const size_t allowed = skua__starts_reserve(pool, max);
     if (allowed == 0) return 0;
-    const size_t count = skua__injector_take(&pool->injector, out, allowed, pool->options.workers);
+    const size_t count = skua__injector_take(&pool->injector, out, allowed, 1);
     skua__starts_release(pool, allowed - count);
     return count;
 }
@@ -37,7 +37,9 @@ bool skua__gather_unstarted(skua__worker *worker, size_t max) {
     if (!skua__deque_reserve(deque, 2 * (int64_t)max)) return false;
     skua__item items[2 * SKUA__GATHER_BATCH];
     size_t count = take_posted(worker->pool, items, max);
-    count += take_submitted(worker->pool, items + count, max);
+    const size_t submitted = take_submitted(worker->pool, items + count, max);
+    if (max > 1) worker->pacing.is_chasing = submitted > 1 && submitted < max;
+    count += submitted;
     for (size_t i = count; i > 0; i--) skua__deque_push(deque, items[i - 1]); /* so that the oldest is popped first */
     return count > 0;
 }

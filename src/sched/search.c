@@ -13,7 +13,9 @@ enum {
     SPIN_TIME = 30000,
     GLANCE_TIME = 4000, /* after a nap: just enough to see whether a victim has stalled */
     PAUSES_PER_SWEEP = 8,
-    LONG_LULL = 2 * SPIN_TIME,
+    CHASE_PAUSE = 2000,
+    LONG_LULL = SPIN_TIME + 15000, /* allowing for the time that a wake-up takes */
+    LULLS_TO_STOP_SPINNING = 2,
     FIRST_NAP = 100000,
     LONGEST_NAP = 800000,
     TRIM_DELAY = 100000000, /* of rest, before queues that a burst has grown are shrunk */
@@ -42,13 +44,17 @@ static bool sweep(skua__worker *worker, skua__hunt *hunt) {
     return queued_here(worker) > 0;
 }
 
+static void pause_briefly(skua__worker *worker) {
+    for (int pause = 0; pause < PAUSES_PER_SWEEP; pause++) skua__spin_hint();
+    worker->now = skua__clock_now();
+}
+
 /* Sweeps until `end`, and at least once. */
 static bool spin(skua__worker *worker, skua__hunt *hunt, int64_t end) {
     while (!sweep(worker, hunt)) {
         if (worker->now >= end) return false;
         skua__gather_events(worker);
-        for (int pause = 0; pause < PAUSES_PER_SWEEP; pause++) skua__spin_hint();
-        worker->now = skua__clock_now();
+        pause_briefly(worker);
     }
     return true;
 }
@@ -109,8 +115,9 @@ static bool rest(skua__worker *worker, uint32_t declined, int64_t nap) {
 
 /* Spinning pays while work is likely to turn up sooner than a sleeper could be woken. */
 static int64_t spin_time(const skua__worker *worker, skua__idle_census census) {
-    if (census.running > 0) return 2 * census.searching <= census.running + 1 ? SPIN_TIME : 0;
-    return census.searching > 1 || worker->pacing.lull_was_long || skua__poller_is_free(worker->pool) ? 0 : SPIN_TIME;
+    const bool is_hopeful = worker->pacing.long_lulls < LULLS_TO_STOP_SPINNING;
+    if (census.running > 0) return 2 * census.searching > census.running + 1 ? 0 : is_hopeful ? SPIN_TIME : GLANCE_TIME;
+    return is_hopeful && census.searching == 1 && !skua__poller_is_free(worker->pool) ? SPIN_TIME : 0;
 }
 
 static void search_until_found(skua__worker *worker, skua__hunt *hunt, int64_t patience) {
@@ -131,6 +138,11 @@ static void search_until_found(skua__worker *worker, skua__hunt *hunt, int64_t p
     }
 }
 
+/* A consumer on a producer's heels takes the cache line of every slot from under it. */
+static void let_batch_build(skua__worker *worker) {
+    for (const int64_t end = worker->now + CHASE_PAUSE; worker->now < end;) pause_briefly(worker);
+}
+
 void skua__search(skua__worker *worker) {
     skua_pool *const pool = worker->pool;
     skua__pool_check_drained(pool);
@@ -138,6 +150,7 @@ void skua__search(skua__worker *worker) {
     skua__steal_review(worker);
     skua__hunt hunt = {0};
     if (should_leave(worker)) return;
+    if (worker->pacing.is_chasing) let_batch_build(worker);
     if (sweep(worker, &hunt)) {
         if (queued_here(worker) > 1) skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
         return;
@@ -148,7 +161,7 @@ void skua__search(skua__worker *worker) {
     search_until_found(worker, &hunt, spin_time(worker, skua__idle_begin_search(&pool->idle)));
     skua__store(&worker->is_idle, false, relaxed);
     const skua__idle_duty duty = skua__idle_end_search(&pool->idle);
-    worker->pacing.lull_was_long = worker->now - began > LONG_LULL;
+    worker->pacing.long_lulls = worker->now - began > LONG_LULL ? worker->pacing.long_lulls + 1 : 0;
     worker->owes_watch = false;
     skua__monitor_resume(pool);
     if (duty.recheck &&
