@@ -104,6 +104,7 @@ bool skua__deque_claim_fenced(skua__deque *deque, int64_t index, int64_t bottom,
     if (won) {
         skua__deque_fill_hole(deque, index, bottom, moved);
     } else {
+        /* Unchecked seq_cst: as published. Relacy's seq_cst follows real time, which hides a weaker write here. */
         won = top == index && skua__cas(&deque->top, &top, index + 1, seq_cst, relaxed);
         skua__store(&deque->bottom, bottom, release); /* pairs with a thief's load of `bottom` */
         if (won) {                                    /* our own doing, so it does not count as a theft */

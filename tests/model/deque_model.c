@@ -66,9 +66,14 @@ static void take_back(void) {
     run(item);
 }
 
+static void note_theft(uintptr_t id, int64_t index) {
+    MODEL_CHECK(id < accounts.pushed && accounts.jobs[id]);
+    accounts.jobs[id]->moved_to = index;
+}
+
 static int64_t steal_from(skua__deque *victim) {
     const int64_t max = 1 + model_random(2);
-    const int64_t count = skua__deque_steal(victim, mine(), max, NULL);
+    const int64_t count = skua__deque_steal(victim, mine(), max, note_theft);
     MODEL_CHECK(count <= max);
     while (pop(mine())) continue;
     return count;
@@ -78,7 +83,7 @@ static void create(void) {
     accounts = (struct accounts){0};
     for (int i = 0; i < 3; i++) {
         deques[i] = skua__alloc(sizeof *deques[i]);
-        MODEL_CHECK(skua__deque_init(deques[i], 0));
+        MODEL_CHECK(skua__deque_init(deques[i], model_random(4)));
     }
 }
 
@@ -98,6 +103,13 @@ static void create_private(void) {
     for (unsigned n = 2 + model_random(2); n; n--) push();
 }
 
+/* Leaves the deque one pop short of a private spell. */
+static void create_calm(void) {
+    create();
+    while (deques[0]->calm_pops < SKUA__DEQUE_CALM_POPS - 1) pop(deques[0]);
+    for (unsigned n = 3 + model_random(2); n; n--) push();
+}
+
 static void check_each_ran_once(void) {
     for (int i = 0; i < 3; i++) {
         while (pop(deques[i])) continue;
@@ -110,6 +122,10 @@ static void check_each_ran_once(void) {
 static void thief(void) {
     for (unsigned n = 1 + model_random(3); n; n--)
         if (!steal_from(deques[0])) model_yield();
+}
+
+static void onlooker(void) {
+    for (int i = 0; i < 2; i++) (void)skua__deque_has_mark(deques[0], 4);
 }
 
 static void thief_of_thief(void) {
@@ -127,6 +143,7 @@ static void pop_all(void) {
 
 static void pop_a_few(void) {
     for (unsigned n = 1 + model_random(2); n; n--) pop(mine());
+    if (model_random(2)) skua__deque_share(mine());
 }
 
 static void push_only(void) {
@@ -156,11 +173,13 @@ static void steal_everything(void) {
             if (!steal_from(deques[0])) model_yield();
 }
 
-MODEL_SCENARIOS({"pops_race_thieves", create_used, {push_and_pop, thief, thief_of_thief}, check_each_ran_once},
-                {"last_entry_goes_to_one", create_used, {pop_all, thief, thief}, check_each_ran_once},
-                {"ring_wraps_and_grows", create, {push_only, thief, thief}, check_each_ran_once},
-                {"takes_from_the_middle", create_used, {join_in_any_order, thief, thief}, check_each_ran_once},
-                {"outgrown_rings_outlive_readers", create, {burst_and_trim, thief, thief}, check_each_ran_once},
-                {"failed_growth_loses_nothing", create_used, {push_short_of_memory, thief}, check_each_ran_once},
-                {"thieves_end_a_private_spell", create_private, {pop_a_few, thief, thief}, check_each_ran_once},
-                {"nothing_is_stranded", create_used, {NULL, steal_everything, thief}, check_each_ran_once});
+MODEL_SCENARIOS(
+    {"pops_race_thieves", create_used, {push_and_pop, thief, thief_of_thief}, check_each_ran_once},
+    {"last_entry_goes_to_one", create_used, {pop_all, thief, thief}, check_each_ran_once},
+    {"ring_wraps_and_grows", create, {push_only, thief, thief}, check_each_ran_once},
+    {"takes_from_the_middle", create_used, {join_in_any_order, thief, thief}, check_each_ran_once},
+    {"outgrown_rings_outlive_readers", create, {burst_and_trim, thief, thief, onlooker}, check_each_ran_once},
+    {"failed_growth_loses_nothing", create_used, {push_short_of_memory, thief}, check_each_ran_once},
+    {"a_private_spell_begins_under_thieves", create_calm, {pop_all, thief, thief}, check_each_ran_once},
+    {"thieves_end_a_private_spell", create_private, {pop_a_few, thief, thief}, check_each_ran_once},
+    {"nothing_is_stranded", create_used, {NULL, steal_everything, thief}, check_each_ran_once});
