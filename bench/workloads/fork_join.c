@@ -3,7 +3,7 @@
 #include "workloads/workloads.h"
 
 /* Replaces *arg with its Fibonacci number. */
-static void fib_in_place(void *arg) {
+static inline void fib_in_place(void *arg) {
     long *value = arg;
     if (*value < 2) return;
     long a = *value - 1;
@@ -70,6 +70,7 @@ void run_nqueens(long n) { measure_nqueens(n, queens); }
 typedef struct tree_node {
     skua_job job;
     uint64_t id;
+    long children;
     long nodes;
 } tree_node;
 
@@ -78,6 +79,7 @@ static void tree_job(void *arg);
 static inline long fork_children(uint64_t id, tree_node *children, long count) {
     for (long k = 0; k < count; k++) {
         children[k].id = child_id(id, k);
+        children[k].children = child_count(children[k].id);
         skua_fork(&children[k].job, tree_job, &children[k]);
     }
     long nodes = 1;
@@ -88,10 +90,18 @@ static inline long fork_children(uint64_t id, tree_node *children, long count) {
     return nodes;
 }
 
+/* Out of line, so that a leaf does not set up this frame. */
+static __attribute__((noinline)) void count_subtree(tree_node *node) {
+    tree_node children[TREE_CHILDREN];
+    node->nodes = fork_children(node->id, children, TREE_CHILDREN);
+}
+
 static void tree_job(void *arg) {
     tree_node *node = arg;
-    tree_node children[TREE_CHILDREN];
-    node->nodes = child_count(node->id) == 0 ? 1 : fork_children(node->id, children, TREE_CHILDREN);
+    if (node->children == 0)
+        node->nodes = 1;
+    else
+        count_subtree(node);
 }
 
 static long tree(uint64_t id, long count) {

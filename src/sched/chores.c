@@ -9,7 +9,7 @@
 #include "sched/wake.h"
 
 enum {
-    MAX_ALLOWANCE = 256,
+    MAX_ALLOWANCE = 1024,
     ROUND_TARGET = 25000,
     PATROL_PERIOD = 100000,
     /* By time, not by steps: each promotion in a tree of waiting tasks starts another branch, which holds stacks. */

@@ -96,8 +96,8 @@ typedef struct skua__worker {
     skua__fiber home; /* the thread's own stack */
 } skua__worker;
 
-/* What each step takes from the budget: more for those that may hide more of the user's time. */
-enum { SKUA__COST_CALL = 1, SKUA__COST_SWITCH = 4, SKUA__COST_START = 8 };
+/* What each step takes from the budget: a join takes 1, and those that may hide more of the user's time take more. */
+enum { SKUA__COST_CALL = 3, SKUA__COST_SWITCH = 12, SKUA__COST_START = 24 };
 
 SKUA__INLINE skua__worker *skua__worker_here(void) { return (skua__worker *)skua__worker_head_here(); }
 
