@@ -5,7 +5,10 @@
 #define SKUA_SKUA_H
 
 #include <skua/base.h>
+#include <skua/chan.h>
 #include <skua/fork.h>
+#include <skua/limiter.h>
+#include <skua/mutex.h>
 #include <skua/parallel.h>
 #include <skua/pool.h>
 #include <skua/task.h>

@@ -1,0 +1,78 @@
+/** @file
+ * Locks and conditions that park a task rather than block its thread.
+ *
+ * All three types are ready when zeroed and have nothing to destroy. A lock may be held across waits, and any task or
+ * thread may unlock it. Cancellation and deadlines do not end a wait for a lock. The last user may free any of them
+ * even though the unlock or signal that let it in has not returned.
+ */
+#ifndef SKUA_MUTEX_H
+#define SKUA_MUTEX_H
+
+#include <skua/time.h>
+
+SKUA_BEGIN_DECLS
+
+/** A lock for one holder at a time. It is not recursive. */
+typedef struct skua_mutex {
+    uint64_t opaque[3];   /**< Skua's. */
+    uint64_t reserved[1]; /**< Leave zero. */
+} skua_mutex;
+static_assert(sizeof(skua_mutex) == 32, "the size is part of the ABI");
+
+/** Waits for the mutex. A newcomer may overtake the waiters, which keeps a busy mutex fast, but none starves: once the
+ * first in line has waited a millisecond and is overtaken again, the next unlock hands the mutex to it. */
+SKUA_API void skua_mutex_lock(skua_mutex *mutex);
+
+/** Takes the mutex if it is free, and returns whether it did. Never waits. */
+SKUA_API bool skua_mutex_trylock(skua_mutex *mutex);
+
+/** Unlocks the mutex. Never waits. Aborts if it is not locked. */
+SKUA_API void skua_mutex_unlock(skua_mutex *mutex);
+
+/** A line of waiters for a change in something that a mutex protects. */
+typedef struct skua_cond {
+    uint64_t opaque[3];   /**< Skua's. */
+    uint64_t reserved[1]; /**< Leave zero. */
+} skua_cond;
+static_assert(sizeof(skua_cond) == 32, "the size is part of the ABI");
+
+/** Unlocks `mutex`, waits up to `timeout` for a signal, and locks it again. It always returns with the mutex locked,
+ * and never wakes spuriously, though someone else may have locked first. Aborts if the mutex is not locked.
+ *
+ * Returns 0 if signalled, or:
+ * - `-ETIMEDOUT` no signal came in time
+ * - `-ECANCELED` the task is cancelled (never with SKUA_NOWAIT)
+ * - `-EINVAL` `cond` or `mutex` is NULL
+ */
+SKUA_API int skua_cond_wait(skua_cond *cond, skua_mutex *mutex, skua_duration timeout);
+
+/** Wakes the longest waiter, if there is one. A signal is never spent on a waiter that times out or is cancelled. The
+ * caller need not hold the mutex. */
+SKUA_API void skua_cond_signal(skua_cond *cond);
+
+/** Wakes every waiter. */
+SKUA_API void skua_cond_broadcast(skua_cond *cond);
+
+/** A lock for many readers or one writer. Neither side starves: new readers queue behind a waiting writer, and all of
+ * them enter before the next. So a reader that locks again, while a writer waits, deadlocks. */
+typedef struct skua_rwlock {
+    uint64_t opaque[8];   /**< Skua's. */
+    uint64_t reserved[2]; /**< Leave zero. */
+} skua_rwlock;
+static_assert(sizeof(skua_rwlock) == 80, "the size is part of the ABI");
+
+/** Joins the readers, after any writer that holds the lock or is next for it. */
+SKUA_API void skua_rwlock_read_lock(skua_rwlock *lock);
+
+/** Ends one read lock. Never waits. Aborts if there is none. */
+SKUA_API void skua_rwlock_read_unlock(skua_rwlock *lock);
+
+/** Waits until the caller is the only holder. */
+SKUA_API void skua_rwlock_write_lock(skua_rwlock *lock);
+
+/** Ends the write lock. Never waits. Aborts if there is none. */
+SKUA_API void skua_rwlock_write_unlock(skua_rwlock *lock);
+
+SKUA_END_DECLS
+
+#endif

@@ -1,0 +1,100 @@
+#include "sync/chan.h"
+
+#include "os/fatal.h"
+#include "os/memory.h"
+
+/* Copies `size` bytes, from `width` to twice that, as two pieces that may overlap. */
+SKUA__INLINE void copy_both_ends(unsigned char *to, const unsigned char *from, size_t size, size_t width) {
+    memmove(to, from, width);
+    memmove(to + size - width, from + size - width, width);
+}
+
+void skua__chan_copy_any(void *to, const void *from, size_t size) {
+    if (size > 32)
+        memmove(to, from, size);
+    else if (size >= 16)
+        copy_both_ends(to, from, size, 16);
+    else if (size >= 8)
+        copy_both_ends(to, from, size, 8);
+    else if (size >= 4)
+        copy_both_ends(to, from, size, 4);
+    else if (size >= 2)
+        copy_both_ends(to, from, size, 2);
+    else
+        memmove(to, from, 1);
+}
+
+void skua__chan_choose(skua_chan *chan, skua__chan_waiter *waiter) {
+    waiter->chosen = true;
+    for (skua__chan_waiter *other = waiter->sibling; other != waiter; other = other->sibling)
+        skua__waiter_withdraw(&other->waiter, skua__chan_list(chan, other->sends));
+}
+
+int skua_chan_create(skua_chan **out, size_t element_size, size_t capacity) {
+    size_t buffer_size;
+    if (!out || __builtin_mul_overflow(element_size, capacity, &buffer_size) || buffer_size > PTRDIFF_MAX)
+        return -EINVAL;
+    skua_chan *const chan = skua__alloc_lines(sizeof *chan);
+    if (!chan) return -ENOMEM;
+    chan->element_size = element_size;
+    chan->capacity = capacity;
+    chan->buffer_size = buffer_size;
+    /* Without a buffer, any address will do to add offsets of 0 to. */
+    chan->buffer = buffer_size ? skua__alloc(buffer_size) : (unsigned char *)chan;
+    if (!chan->buffer) {
+        skua__free_lines(chan, sizeof *chan);
+        return -ENOMEM;
+    }
+    *out = chan;
+    return 0;
+}
+
+void skua_chan_destroy(skua_chan *chan) {
+    if (!chan) return;
+    skua__lock_take(&chan->lock); /* a sender whose element skua_chan_len() has shown may not have left yet */
+    if (chan->senders.first || chan->receivers.first) skua__fatal(__func__, "someone is waiting");
+    if (chan->buffer_size) skua__free(chan->buffer, chan->buffer_size);
+    skua__free_lines(chan, sizeof *chan);
+}
+
+SKUA__INLINE int transfer(skua_chan *chan, bool sends, void *element, skua_duration timeout, const char *call) {
+    if (SKUA__UNLIKELY(!chan || !skua__chan_accepts(chan, element))) return -EINVAL;
+    skua__wait wait;
+    const int status = skua__wait_begin(&wait, sends ? SKUA__WAIT_GIVE : SKUA__WAIT_TAKE, timeout, call);
+    if (SKUA__UNLIKELY(status < 0)) return status;
+    skua__lock_take(&chan->lock);
+    const skua__chan_step step = skua__chan_try(chan, sends, element);
+    if (step.status == -EAGAIN) {
+        skua__chan_waiter waiter;
+        waiter.element = element;
+        waiter.sibling = NULL;
+        return skua__wait_in(&wait, &waiter.waiter, skua__chan_list(chan, sends), &chan->lock);
+    }
+    skua__lock_release(&chan->lock);
+    if (step.partner) skua__wake(step.partner, 0, SKUA__WAKE_NEXT);
+    return step.status;
+}
+
+int skua_chan_send(skua_chan *chan, const void *element, skua_duration timeout) {
+    return transfer(chan, true, (void *)element, timeout, __func__);
+}
+
+int skua_chan_recv(skua_chan *chan, void *element, skua_duration timeout) {
+    return transfer(chan, false, element, timeout, __func__);
+}
+
+int skua_chan_close(skua_chan *chan) {
+    if (!chan) return -EINVAL;
+    skua__list claimed = {0};
+    skua__lock_take(&chan->lock);
+    const bool was_closed = chan->closed;
+    chan->closed = true;
+    for (skua__chan_waiter *waiter;
+         (waiter = skua__chan_claim(chan, &chan->receivers)) || (waiter = skua__chan_claim(chan, &chan->senders));)
+        skua__list_append(&claimed, &waiter->waiter.node);
+    skua__lock_release(&chan->lock);
+    skua__waiters_wake(claimed, -EPIPE);
+    return was_closed ? -EPIPE : 0;
+}
+
+size_t skua_chan_len(const skua_chan *chan) { return chan ? skua__chan_length(chan) : 0; }

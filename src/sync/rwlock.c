@@ -1,0 +1,72 @@
+/* The reader-writer lock: a mutex that writers take turns on, and a word (sync/word.h) that counts readers.
+ *
+ * The writer whose turn it is sets WRITER, which sends new readers to the list, and waits for the last of the old ones.
+ * Its unlock counts all listed readers in before the next writer can look. So the two sides alternate. */
+#include "os/fatal.h"
+#include "sched/wait.h"
+#include "sync/mutex.h"
+
+#include <skua/mutex.h>
+
+enum { WRITER = 4, READER = 8 };
+
+typedef struct SKUA__OVERLAY rwlock {
+    skua__word word;
+    skua__list readers;
+    skua__task *writer; /* waiting for the readers to leave; written under the guard */
+    skua__mutex turn;
+} rwlock;
+static_assert(sizeof(rwlock) <= sizeof(((skua_rwlock *)0)->opaque), "it must fit the caller's storage");
+
+void skua_rwlock_read_lock(skua_rwlock *lock) {
+    rwlock *const self = (rwlock *)lock;
+    skua__cooperate();
+    uint64_t state;
+    do {
+        state = skua__word_settle(&self->word);
+        while (!(state & (WRITER | SKUA__WORD_GUARD)))
+            if (skua__cas(&self->word, &state, state + READER, acquire, relaxed))
+                return; /* pairs with a writer's end */
+    } while (!skua__word_try_guard(&self->word, state));
+    skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, __func__);
+    skua__waiter waiter;
+    skua__waiter_enlist(&waiter, skua__wait_open(&wait), &self->readers);
+    skua__word_publish(&self->word, state);
+    skua__wait_park(&wait, lock);
+}
+
+void skua_rwlock_read_unlock(skua_rwlock *lock) {
+    rwlock *const self = (rwlock *)lock;
+    uint64_t state;
+    do {
+        state = skua__word_settle(&self->word);
+        if (SKUA__UNLIKELY(state < READER)) skua__fatal(__func__, "the lock has no reader");
+        /* The acquire lets the last reader pass every other's reads on to the writer. */
+    } while (!skua__cas(&self->word, &state, state - READER, acq_rel, relaxed));
+    if (SKUA__LIKELY(state != READER + WRITER)) return;
+    skua__task *const writer = self->writer; /* the lock cannot be freed before it is woken */
+    if (skua__claim_try(&writer->claim)) skua__wake(writer, 0, SKUA__WAKE_NEXT);
+}
+
+void skua_rwlock_write_lock(skua_rwlock *lock) {
+    rwlock *const self = (rwlock *)lock;
+    skua__cooperate();
+    skua__mutex_lock(&self->turn, __func__);
+    skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, __func__);
+    const uint64_t state = skua__word_guard(&self->word);
+    const bool has_readers = state >= READER;
+    if (has_readers) self->writer = skua__wait_open(&wait);
+    skua__word_publish(&self->word, state | WRITER);
+    if (has_readers) skua__wait_park(&wait, lock);
+}
+
+void skua_rwlock_write_unlock(skua_rwlock *lock) {
+    rwlock *const self = (rwlock *)lock;
+    if (skua__word_guard(&self->word) != WRITER) skua__fatal(__func__, "the lock has no writer");
+    uint64_t state = 0;
+    const skua__list admitted = skua__waiters_claim_all(&self->readers);
+    for (const skua__node *node = admitted.first; node; node = node->next) state += READER;
+    skua__mutex_unlock(&self->turn, __func__); /* first, since a reader may free the lock after the next line */
+    skua__word_publish(&self->word, state);
+    skua__waiters_wake(admitted, 0);
+}
