@@ -6,7 +6,7 @@
 #include "os/lock.h"
 #include "os/rcu.h"
 
-enum { CLOCK_STEP = 1000 };
+enum { CLOCK_STEP = 1000, CLOCK_LEAP = 2000000 };
 
 /* A fence in two unequal halves. Of any light half and any heavy half, the one that comes first happens before the
  * other; two light halves order nothing. Relacy's systemwide_fence is too strong for this: it orders every thread with
@@ -106,6 +106,6 @@ void skua__lock_contended(skua__lock *lock) {
     while (!skua__lock_try(lock));
 }
 
-int64_t skua__clock_now(void) { return os.now += CLOCK_STEP; }
+int64_t skua__clock_now(void) { return os.now += relacy_random(8) ? CLOCK_STEP : CLOCK_LEAP; }
 
 void skua__fatal(const char *call, const char *problem) { model_fail("%s: %s", call, problem); }
