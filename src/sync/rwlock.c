@@ -41,8 +41,8 @@ void skua_rwlock_read_unlock(skua_rwlock *lock) {
     do {
         state = skua__word_settle(&self->word);
         if (SKUA__UNLIKELY(state < READER)) skua__fatal(__func__, "the lock has no reader");
-        /* The acquire lets the last reader pass every other's reads on to the writer. */
-    } while (!skua__cas(&self->word, &state, state - READER, acq_rel, relaxed));
+        /* Under WRITER the count only falls, so the last reader has just acquired every other's reads. */
+    } while (!skua__cas(&self->word, &state, state - READER, release, relaxed));
     if (SKUA__LIKELY(state != READER + WRITER)) return;
     skua__task *const writer = self->writer; /* the lock cannot be freed before it is woken */
     if (skua__claim_try(&writer->claim)) skua__wake(writer, 0, SKUA__WAKE_NEXT);
