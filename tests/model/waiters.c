@@ -14,6 +14,8 @@ skua__task *skua__plain_thread_task(void) { return &members[model_thread()].task
 
 void skua__wake_from_afar(skua__task *task) { skua__parker_signal(&task->parker); }
 
+void skua__task_clean(skua__task *task) { model_fail("task %p ends, which no model does", (void *)task); }
+
 void waiters_create(void) {
     members = skua__alloc_lines(MODEL_THREADS * sizeof *members);
     for (int i = 0; i < MODEL_THREADS; i++) {
