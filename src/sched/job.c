@@ -13,7 +13,7 @@ enum {
     JOB_UNQUEUED = 4, /* it runs in its join */
     JOB_FLAGS = 7,
 };
-#define IN_NO_DEQUE INT64_MAX
+#define IN_NO_DEQUE (INT64_MAX - 1) /* skua_invoke adds one to it */
 
 enum { JOIN_SPINS = 32 }; /* about a microsecond: less than a park and its wake-up cost */
 
