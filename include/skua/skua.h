@@ -7,12 +7,15 @@
 #include <skua/base.h>
 #include <skua/chan.h>
 #include <skua/fork.h>
+#include <skua/future.h>
+#include <skua/group.h>
 #include <skua/limiter.h>
 #include <skua/mutex.h>
 #include <skua/parallel.h>
 #include <skua/pool.h>
 #include <skua/task.h>
 #include <skua/time.h>
+#include <skua/timer.h>
 #include <skua/waitgroup.h>
 
 #endif

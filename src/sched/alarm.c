@@ -10,47 +10,46 @@ static int64_t after_rest(const skua__alarms *alarms, int64_t due) {
     return due > alarms->rests_until ? due : alarms->rests_until;
 }
 
-void skua__alarms_init(skua__alarms *alarms) {
+void skua__alarms_init(skua__alarms *alarms, skua_pool *pool) {
+    alarms->pool = pool;
     skua__store(&alarms->next_due, SKUA__NEVER, relaxed);
     skua__wheel_init(&alarms->wheel, skua__clock_now());
 }
 
-bool skua__alarm_arm_quietly(skua__alarm *alarm, int64_t deadline) {
+skua__alarms *skua__alarm_choose_home(const skua__alarm *alarm, const skua_pool *pool) {
+    const skua__worker *const worker = skua__worker_here();
+    if (worker && worker->pool == pool) return worker->alarms;
+    return &pool->alarms[((uintptr_t)alarm >> 16) % pool->options.workers]; /* by the block that its record is in */
+}
+
+bool skua__alarm_insert(skua__alarm *alarm, int64_t deadline) {
     skua__alarms *const alarms = alarm->home;
-    skua__lock_take(&alarms->lock);
     skua__wheel_insert(&alarms->wheel, &alarm->entry, deadline);
     const int64_t due = after_rest(alarms, deadline);
     const bool earliest = due < skua__load(&alarms->next_due, relaxed);
     /* Pairs with a worker that goes to sleep and then reads `next_due`: it sees this, or we see that it sleeps. */
     if (earliest) skua__store(&alarms->next_due, due, seq_cst);
+    return earliest;
+}
+
+bool skua__alarm_arm_quietly(skua__alarm *alarm, int64_t deadline) {
+    skua__alarms *const alarms = alarm->home;
+    skua__lock_take(&alarms->lock);
+    const bool earliest = skua__alarm_insert(alarm, deadline);
     skua__lock_release(&alarms->lock);
     return earliest;
 }
 
 void skua__alarm_arm(skua__alarm *alarm, skua_pool *pool, int64_t deadline) {
-    if (!alarm->home) {
-        const skua__worker *const worker = skua__worker_here();
-        /* Outsiders spread over the wheels by the page that their record is on. */
-        alarm->home = worker && worker->pool == pool ? worker->alarms
-                                                     : &pool->alarms[((uintptr_t)alarm >> 16) % pool->options.workers];
-    }
+    if (!alarm->home) alarm->home = skua__alarm_choose_home(alarm, pool);
     if (skua__alarm_arm_quietly(alarm, deadline)) skua__pool_watch_time(pool, deadline);
 }
 
 /* `next_due` is left early: that costs one idle look at most, and spares the line that all idle workers read. */
-static bool remove_if_armed(skua__alarms *alarms, skua__alarm *alarm) {
+bool skua__alarm_remove(skua__alarm *alarm) {
     const bool armed = skua__wheel_entry_is_armed(&alarm->entry);
-    if (armed) skua__wheel_remove(&alarms->wheel, &alarm->entry);
+    if (armed) skua__wheel_remove(&alarm->home->wheel, &alarm->entry);
     return armed;
-}
-
-bool skua__alarm_try_disarm(skua__alarm *alarm) {
-    skua__alarms *const alarms = alarm->home;
-    if (!alarms) return false;
-    skua__lock_take(&alarms->lock);
-    const bool removed = remove_if_armed(alarms, alarm);
-    skua__lock_release(&alarms->lock);
-    return removed;
 }
 
 bool skua__alarm_disarm(skua__alarm *alarm) {
@@ -59,11 +58,22 @@ bool skua__alarm_disarm(skua__alarm *alarm) {
     bool removed = false;
     for (unsigned round = 0;; skua__backoff(&round)) {
         skua__lock_take(&alarms->lock);
-        removed |= remove_if_armed(alarms, alarm);
+        removed |= skua__alarm_remove(alarm);
         const bool ringing = alarms->ringing == alarm;
         skua__lock_release(&alarms->lock);
         if (!ringing) return removed;
     }
+}
+
+void skua__alarms_sweep(skua__alarms *alarms, skua__wheel_visit_fn *visit) {
+    skua__lock_take(&alarms->lock);
+    skua__wheel_visit(&alarms->wheel, visit);
+    const skua__alarm *const ringing = alarms->ringing;
+    for (unsigned round = 0; ringing && alarms->ringing == ringing; skua__lock_take(&alarms->lock)) {
+        skua__lock_release(&alarms->lock);
+        skua__backoff(&round);
+    }
+    skua__lock_release(&alarms->lock);
 }
 
 /* Under the lock. */

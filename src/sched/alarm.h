@@ -20,6 +20,8 @@ typedef struct skua__alarms {
     alignas(SKUA__CACHE_LINE) skua__lock lock;
     const skua__alarm *ringing; /* the one whose callback is running; under the lock */
     int64_t rests_until;        /* `next_due` is kept from falling below this; under the lock */
+    skua_pool *pool;            /* constant */
+    size_t timers;              /* the skua_timers whose home this is, armed or not; under the lock */
     skua__wheel wheel;          /* under the lock */
 } skua__alarms;
 
@@ -30,7 +32,10 @@ struct skua__alarm {
     skua__alarms *home; /* chosen when it is first armed; lasts as long as the pool's memory */
 };
 
-void skua__alarms_init(skua__alarms *alarms);
+void skua__alarms_init(skua__alarms *alarms, skua_pool *pool);
+
+/* The wheel of `pool` that suits the caller best. */
+skua__alarms *skua__alarm_choose_home(const skua__alarm *alarm, const skua_pool *pool);
 
 /* Arms an unarmed alarm, and sees that a worker will ring it. The caller keeps the pool's memory alive. */
 void skua__alarm_arm(skua__alarm *alarm, skua_pool *pool, int64_t deadline);
@@ -39,11 +44,18 @@ void skua__alarm_arm(skua__alarm *alarm, skua_pool *pool, int64_t deadline);
  * skua__pool_watch_time(), unless it is a worker on its way to search. */
 bool skua__alarm_arm_quietly(skua__alarm *alarm, int64_t deadline);
 
-/* True if the alarm was armed, and now will not ring. Its callback may be running if not. */
-bool skua__alarm_try_disarm(skua__alarm *alarm);
+/* The same, for a caller that holds the lock of `home`. */
+bool skua__alarm_insert(skua__alarm *alarm, int64_t deadline);
 
-/* The same, but afterwards the callback is not running either, and the alarm may be freed. */
+/* Under the lock of `home`: true if the alarm was armed, and now will not ring. Its callback may be running if not. */
+bool skua__alarm_remove(skua__alarm *alarm);
+
+/* Takes the lock and does the same. Afterwards the callback is not running either, and the alarm may be freed. */
 bool skua__alarm_disarm(skua__alarm *alarm);
+
+/* Calls `visit` on every armed alarm, under the lock; it may remove that one. Then waits out a callback that was
+ * running meanwhile, so the caller must not be one. */
+void skua__alarms_sweep(skua__alarms *alarms, skua__wheel_visit_fn *visit);
 
 /* Worker: rings what is due by `now`, unless another worker is doing so. */
 void skua__alarms_ring(skua__alarms *alarms, int64_t now);

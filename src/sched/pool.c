@@ -93,7 +93,7 @@ static int start(skua_pool *pool) {
     pool->workers = (skua__worker **)skua__alloc(workers_size(pool));
     pool->alarms = skua__alloc_lines(alarms_size(pool));
     if (!pool->workers || !pool->alarms) return -ENOMEM;
-    for (unsigned i = 0; i < pool->options.workers; i++) skua__alarms_init(&pool->alarms[i]);
+    for (unsigned i = 0; i < pool->options.workers; i++) skua__alarms_init(&pool->alarms[i], pool);
     const int status = skua__crew_start(pool);
     return status == 0 && pool->options.max_workers > pool->options.workers ? skua__monitor_start(pool) : status;
 }

@@ -21,6 +21,9 @@ struct skua__owner {
     void (*run)(skua__owner *owner, skua__task *task, skua_task_fn *fn, void *arg);
 };
 
+/* That cast, there or back. */
+#define SKUA__FUNCTION_AS(type, fn) ((type *)(void (*)(void))(fn))
+
 SKUA__INLINE skua__item skua__item_of(skua__owner *owner, skua_task_fn *fn, void *arg) {
     const skua__item item = {fn, arg, (uintptr_t)owner};
     return item;

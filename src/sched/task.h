@@ -54,6 +54,11 @@ static inline skua__task *skua__task_anchor(skua__task *task) {
     return task->root && task->root->pool ? task->root : task;
 }
 
+/* Whether the task, or the one whose job it is, was started in `scope`. */
+static inline bool skua__task_is_in(skua__task *task, const skua__scope *scope) {
+    return skua__task_root(task)->parent == scope;
+}
+
 static inline void skua__task_soil(skua__task *task) { skua__store(&task->dirty, true, relaxed); }
 
 static inline bool skua__limits_are_none(skua__limits limits) { return !limits.deadline && !limits.shields; }

@@ -127,3 +127,15 @@ skua__wheel_entry *skua__wheel_expire(skua__wheel *wheel, int64_t now) {
 int64_t skua__wheel_next(const skua__wheel *wheel) {
     return wheel->levels ? wheel->slots[first_slot(wheel)].deadline : INT64_MAX;
 }
+
+void skua__wheel_visit(skua__wheel *wheel, skua__wheel_visit_fn *visit) {
+    for (size_t level = 0; level < SKUA__WHEEL_LEVELS; level++) {
+        for (uint64_t left = wheel->occupied[level]; left; left &= left - 1) {
+            const skua__wheel_entry *ring = &wheel->slots[level * SLOTS + (size_t)__builtin_ctzll(left)];
+            for (skua__wheel_entry *entry = ring->next, *next = NULL; entry != ring; entry = next) {
+                next = entry->next;
+                visit(entry);
+            }
+        }
+    }
+}

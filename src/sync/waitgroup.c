@@ -2,10 +2,10 @@
  *
  * A word of exactly WAITERS means that the last `done` is collecting the list. Adds and waits hold back until it has
  * stored 0, which is its last access; so nobody sees the end early and frees the group under it. */
+#include "sync/waitgroup.h"
+
 #include "os/fatal.h"
 #include "sched/wait.h"
-
-#include <skua/waitgroup.h>
 
 enum { WAITERS = 1, ONE = 2 };
 #define MAX_COUNT (UINT64_C(1) << 62)
@@ -49,11 +49,10 @@ void skua_waitgroup_done(skua_waitgroup *group) {
     if (word == ONE + WAITERS) release_waiters(self);
 }
 
-int skua_waitgroup_wait(skua_waitgroup *group, skua_duration timeout) {
-    if (!group) return -EINVAL;
+int skua__waitgroup_wait(skua_waitgroup *group, skua_duration timeout, const char *call) {
     waitgroup *const self = (waitgroup *)group;
     skua__wait wait;
-    const int status = skua__wait_begin(&wait, SKUA__WAIT_FINISH, timeout, __func__);
+    const int status = skua__wait_begin(&wait, SKUA__WAIT_FINISH, timeout, call);
     if (status < 0) return status;
     for (uint64_t word; (word = settled_word(self)) != 0;) {
         if (timeout == SKUA_NOWAIT) return -ETIMEDOUT;
@@ -65,4 +64,8 @@ int skua_waitgroup_wait(skua_waitgroup *group, skua_duration timeout) {
         skua__lock_release(&self->lock);
     }
     return 0;
+}
+
+int skua_waitgroup_wait(skua_waitgroup *group, skua_duration timeout) {
+    return group ? skua__waitgroup_wait(group, timeout, __func__) : -EINVAL;
 }

@@ -1,0 +1,196 @@
+/* Groups: a scope for cancellation, a wait group for the tasks, and an alarm for the timeout.
+ *
+ * A spawn counts as a task from before it waits, and a task's last access is its `done`. A canceller that is neither is
+ * waited out by destroy: the alarm by its disarming, the creator's canceller by the link, and any other by a count. */
+#include "os/fatal.h"
+#include "sched/record.h"
+#include "sched/submit.h"
+#include "sync/limiter.h"
+#include "sync/waitgroup.h"
+
+#include <skua/group.h>
+
+struct skua_group {
+    skua__owner owner;
+    skua_pool *pool; /* retained; these three are constant */
+    skua_limiter *limiter;
+    skua_cancel_on cancel_on;
+    SKUA__ATOMIC(int) first_error;     /* set once, before the cancellation that it causes */
+    SKUA__ATOMIC(bool) has_succeeded;  /* only under SKUA_CANCEL_ON_SUCCESS */
+    SKUA__ATOMIC(unsigned) cancellers; /* calls of skua_group_cancel() in progress */
+    skua__scope scope;
+    skua_waitgroup tasks;
+    skua__link creator;
+    skua__alarm timeout;
+};
+
+/* A member's spawn that could not start at once. */
+typedef struct queued_task {
+    skua__owner owner;
+    skua_group *group;
+    skua__ticket ticket;
+    skua__post post;
+} queued_task;
+static_assert(sizeof(queued_task) <= SKUA__RECORD_SIZE, "it is one record");
+
+static bool is_member(const skua_group *self) { return skua__task_is_in(skua__task_here(), &self->scope); }
+
+static void record_error(skua_group *self, int error) {
+    int none = 0;
+    if (!skua__load(&self->first_error, relaxed)) skua__cas(&self->first_error, &none, error, relaxed, relaxed);
+}
+
+static void cancel_with(skua_group *self, int error) {
+    record_error(self, error);
+    skua__scope_cancel(&self->scope);
+}
+
+static void on_timeout(skua__alarm *alarm) { cancel_with(SKUA__CONTAINER(alarm, skua_group, timeout), -ETIMEDOUT); }
+
+static skua__scope *on_creator_cancelled(skua__link *link) {
+    skua_group *const self = SKUA__CONTAINER(link, skua_group, creator);
+    record_error(self, -ECANCELED);
+    return skua__scope_mark(&self->scope) ? &self->scope : NULL;
+}
+
+static SKUA__NOINLINE void judge(skua_group *self, int result) {
+    if (result != 0)
+        record_error(self, result);
+    else
+        skua__store(&self->has_succeeded, true, relaxed);
+    if (self->cancel_on == (result != 0 ? SKUA_CANCEL_ON_ERROR : SKUA_CANCEL_ON_SUCCESS))
+        skua__scope_cancel(&self->scope);
+}
+
+static void run_task(skua__owner *owner, skua__task *task, skua_task_fn *fn, void *arg) {
+    skua_group *const self = SKUA__CONTAINER(owner, skua_group, owner);
+    skua__task_start_in(task, &self->scope);
+    const int result = SKUA__FUNCTION_AS(skua_group_fn, fn)(arg);
+    skua__task_finish(task);
+    /* Before the permit goes back, so that whoever gets it finds the group cancelled. */
+    if (result != 0 || self->cancel_on == SKUA_CANCEL_ON_SUCCESS) judge(self, result);
+    if (self->limiter && skua_limiter_release(self->limiter) < 0)
+        skua__fatal("skua_group_spawn", "the task's permit has been released already");
+    skua_waitgroup_done(&self->tasks);
+}
+
+static bool are_valid(const skua_group_options *options) {
+    uint32_t reserved = 0;
+    for (size_t i = 0; i < sizeof options->reserved / sizeof *options->reserved; i++) reserved |= options->reserved[i];
+    return !reserved && (unsigned)options->cancel_on <= SKUA_CANCEL_NEVER;
+}
+
+int skua_group_create(skua_group **out, const skua_group_options *options) {
+    static const skua_group_options defaults;
+    if (!options) options = &defaults;
+    if (!out || !are_valid(options)) return -EINVAL;
+    skua_pool *pool = options->pool;
+    const int status = skua__pool_resolve(&pool);
+    if (status < 0) return status;
+    skua_group *const self = skua__alloc(sizeof *self);
+    if (!self) return -ENOMEM;
+    *self = (skua_group){.owner.run = run_task,
+                         .pool = pool,
+                         .limiter = options->limiter,
+                         .cancel_on = options->cancel_on,
+                         .timeout.ring = on_timeout};
+    skua__pool_retain(pool);
+    if (!skua__task_adopt(skua__task_here(), &self->creator, on_creator_cancelled))
+        cancel_with(self, -ECANCELED);
+    else if (options->timeout < 0)
+        cancel_with(self, -ETIMEDOUT);
+    else if (options->timeout != 0 && options->timeout != SKUA_FOREVER)
+        skua__alarm_arm(&self->timeout, pool, skua__clock_add(skua__clock_now(), options->timeout));
+    *out = self;
+    return 0;
+}
+
+static void run_queued_task(skua__owner *owner, skua__task *task, skua_task_fn *fn, void *arg) {
+    queued_task *const queued = SKUA__CONTAINER(owner, queued_task, owner);
+    skua_group *const self = queued->group;
+    skua__record_free(skua__worker_here(), queued);
+    run_task(&self->owner, task, fn, arg);
+}
+
+static void post_queued_task(skua__ticket *ticket) {
+    queued_task *const queued = SKUA__CONTAINER(ticket, queued_task, ticket);
+    skua__post_accepted(queued->group->pool, &queued->post);
+}
+
+/* A member holds a permit and a place in the pool itself, so it may wait for neither. */
+static int spawn_without_waiting(skua_group *self, skua_task_fn *fn, void *arg) {
+    skua__worker *const worker = skua__worker_here();
+    queued_task *const queued = skua__record_alloc(worker);
+    if (!queued) return -ENOMEM;
+    const int status = skua__accept(self->pool);
+    if (status < 0) {
+        skua__record_free(worker, queued);
+        return status;
+    }
+    queued->owner.run = run_queued_task;
+    queued->group = self;
+    queued->post.item = skua__item_of(&queued->owner, fn, arg);
+    if (!self->limiter || skua__limiter_request(self->limiter, &queued->ticket, post_queued_task))
+        post_queued_task(&queued->ticket);
+    return 0;
+}
+
+static SKUA__NOINLINE int spawn_slowly(skua_group *self, skua_task_fn *fn, void *arg) {
+    static const char call[] = "skua_group_spawn";
+    if (is_member(self)) return spawn_without_waiting(self, fn, arg);
+    if (skua__task_here()->pool != self->pool && skua__pool_is_closed(self->pool)) return -ESHUTDOWN;
+    skua__wait wait = skua__wait_make(SKUA__WAIT_GIVE, SKUA_FOREVER, call);
+    int status = self->limiter ? skua__limiter_acquire_unless(self->limiter, &wait, &self->scope) : 0;
+    if (status < 0) return status;
+    wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, call);
+    status = skua__scope_is_cancelled(&self->scope)
+                 ? -ECANCELED
+                 : skua__submit(self->pool, skua__item_of(&self->owner, fn, arg), &wait);
+    if (status < 0 && self->limiter) skua_limiter_release(self->limiter);
+    return status;
+}
+
+int skua_group_spawn(skua_group *group, skua_group_fn *fn, void *arg) {
+    if (SKUA__UNLIKELY(!group || !fn)) return -EINVAL;
+    if (SKUA__UNLIKELY(skua__pool_is_inherited(group->pool))) return -ESHUTDOWN;
+    if (SKUA__UNLIKELY(skua__scope_is_cancelled(&group->scope))) return -ECANCELED;
+    skua_waitgroup_add(&group->tasks, 1);
+    skua_task_fn *const task_fn = SKUA__FUNCTION_AS(skua_task_fn, fn);
+    skua__worker *const worker = skua__worker_here();
+    const int status = worker && worker->pool == group->pool && !group->limiter
+                           ? skua__submit_here(worker, skua__item_of(&group->owner, task_fn, arg))
+                           : spawn_slowly(group, task_fn, arg);
+    if (SKUA__UNLIKELY(status < 0)) skua_waitgroup_done(&group->tasks);
+    return status;
+}
+
+int skua_group_wait(skua_group *group, int *first_error, skua_duration timeout) {
+    if (!group) return -EINVAL;
+    if (skua__pool_is_inherited(group->pool)) return -ESHUTDOWN;
+    if (is_member(group)) return -EDEADLK;
+    const int status = skua__waitgroup_wait(&group->tasks, timeout, __func__);
+    if (status == 0 && first_error)
+        *first_error = skua__load(&group->has_succeeded, relaxed) ? 0 : skua__load(&group->first_error, relaxed);
+    return status;
+}
+
+void skua_group_cancel(skua_group *group) {
+    if (!group || skua__pool_is_inherited(group->pool)) return;
+    skua__fetch_add(&group->cancellers, 1, relaxed); /* whoever sees the cancellation sees this too */
+    cancel_with(group, -ECANCELED);
+    skua__fetch_sub(&group->cancellers, 1, release); /* pairs with skua_group_destroy() */
+}
+
+void skua_group_destroy(skua_group *group) {
+    if (!group || skua__pool_is_inherited(group->pool)) return;
+    if (skua__waitgroup_wait(&group->tasks, SKUA_NOWAIT, __func__) < 0) {
+        if (is_member(group)) skua__fatal(__func__, "called from one of the group's own tasks");
+        cancel_with(group, -ECANCELED);
+        skua__waitgroup_wait(&group->tasks, SKUA_FOREVER, __func__);
+    }
+    skua__alarm_disarm(&group->timeout);
+    skua__link_detach(&group->creator);
+    for (unsigned round = 0; skua__load(&group->cancellers, acquire);) skua__backoff(&round);
+    skua__pool_release(group->pool);
+    skua__free(group, sizeof *group);
+}
