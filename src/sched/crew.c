@@ -2,6 +2,7 @@
 
 #include "os/fatal.h"
 #include "sched/drain.h"
+#include "sched/monitor.h"
 #include "sched/run.h"
 #include "sched/wake.h"
 
@@ -59,6 +60,7 @@ static void serve(skua__worker *worker) {
     skua_pool *const pool = worker->pool;
     do {
         skua__idle_join(&pool->idle);
+        skua__monitor_resume(pool);
         do skua__worker_run(worker);
         while (!skua__load(&pool->stopping, relaxed) && !stand_down(worker));
     } while (!skua__load(&pool->stopping, relaxed) && wait_on_bench(worker));
