@@ -13,8 +13,10 @@ static void adjust(SKUA__ATOMIC(unsigned) *count, int change) {
     skua__store(count, skua__load(count, relaxed) + (unsigned)change, relaxed);
 }
 
-static unsigned spares_needed(const skua_pool *pool) {
-    const unsigned needed = skua__load(&pool->crew.blocked, relaxed) + skua__load(&pool->crew.stalled, relaxed);
+/* Counts at least `peak` workers as blocked. */
+static unsigned spares_needed(const skua_pool *pool, unsigned peak) {
+    const unsigned blocked = skua__load(&pool->crew.blocked, relaxed);
+    const unsigned needed = (blocked > peak ? blocked : peak) + skua__load(&pool->crew.stalled, relaxed);
     const unsigned possible = pool->options.max_workers - pool->options.workers;
     return needed < possible ? needed : possible;
 }
@@ -175,7 +177,7 @@ static bool bring_in_spare(skua_pool *pool) {
 
 void skua__crew_reinforce(skua_pool *pool) {
     skua__crew *const crew = &pool->crew;
-    const unsigned needed = spares_needed(pool);
+    const unsigned needed = spares_needed(pool, 0);
     if (needed <= skua__load(&crew->allowed, relaxed) && needed <= skua__load(&crew->spares, relaxed)) return;
     skua__lock_take(&crew->lock);
     if (needed > skua__load(&crew->allowed, relaxed)) skua__store(&crew->allowed, needed, relaxed);
@@ -186,7 +188,7 @@ void skua__crew_reinforce(skua_pool *pool) {
 void skua__crew_relieve(skua_pool *pool) {
     skua__crew *const crew = &pool->crew;
     skua__lock_take(&crew->lock);
-    const unsigned needed = spares_needed(pool);
+    const unsigned needed = spares_needed(pool, skua__exchange(&crew->peak, 0, relaxed));
     const unsigned spares = skua__load(&crew->spares, relaxed);
     skua__store(&crew->allowed, needed, relaxed);
     skua__lock_release(&crew->lock);
@@ -205,8 +207,8 @@ void skua_blocking_begin(void) {
     if (task->pinned++ > 0 || !task->pool) return;
     skua__crew *const crew = &task->pool->crew;
     skua__store(&skua__worker_here()->is_blocked, true, relaxed);
-    skua__fetch_add(&crew->blocked, 1, relaxed);
-    skua__store(&crew->was_blocked, true, relaxed);
+    const unsigned blocked = skua__fetch_add(&crew->blocked, 1, relaxed) + 1;
+    if (blocked > skua__load(&crew->peak, relaxed)) skua__store(&crew->peak, blocked, relaxed);
     skua__crew_reinforce(task->pool);
 }
 

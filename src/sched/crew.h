@@ -16,7 +16,7 @@ void skua__crew_stop(skua_pool *pool);
 /* Brings in spares until there is one for each blocked or stalled worker, as far as it can. */
 void skua__crew_reinforce(skua_pool *pool);
 
-/* Lets the spares beyond that number stand down. */
+/* Lets the spares stand down that have not been needed since the last call. */
 void skua__crew_relieve(skua_pool *pool);
 
 static inline bool skua__crew_is_surplus(const skua__worker *worker) {

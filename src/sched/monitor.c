@@ -104,7 +104,7 @@ static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
     skua__store(&crew->stalled, stalled, relaxed);
     skua__crew_reinforce(pool);
     const bool has_spares = skua__load(&crew->spares, relaxed) || skua__load(&crew->allowed, relaxed);
-    if (has_spares && !skua__exchange(&crew->was_blocked, false, relaxed)) skua__crew_relieve(pool);
+    if (has_spares) skua__crew_relieve(pool);
 
     if (census.running == 0 && !look->saw_pulse && !has_spares) return SKUA__NEVER;
     if (is_worse || (look->has_suspect && !skua__backoff_has_sleepers())) return SHORTEST_PERIOD;

@@ -31,7 +31,7 @@ typedef struct skua__crew {
     SKUA__ATOMIC(unsigned) allowed; /* spares beyond this number stand down */
     SKUA__ATOMIC(unsigned) blocked; /* workers in blocking sections */
     SKUA__ATOMIC(unsigned) stalled; /* workers that the monitor found stuck */
-    SKUA__ATOMIC(bool) was_blocked; /* a section began since the monitor last looked */
+    SKUA__ATOMIC(unsigned) peak;    /* about the highest `blocked` since the monitor last looked */
     SKUA__ATOMIC(uint64_t) handoffs;
 } skua__crew;
 
