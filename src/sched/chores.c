@@ -39,6 +39,7 @@ static void promote_oldest(skua__worker *worker) {
         while (index < end && skua__deque_peek(deque, index) & SKUA__OWNER_JOB) index++;
     skua__item item;
     if (index >= end || !skua__deque_reserve(deque, 1)) return;
+    skua__deque_share(deque); /* so that `top` passes the oldest entry, rather than the newest taking its place */
     if (skua__deque_take_at(deque, index, &item, skua__job_moved)) {
         skua__job_moved(item.owner, skua__load(&deque->bottom, relaxed));
         skua__deque_push(deque, item);
