@@ -167,6 +167,9 @@ void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_
     skua_fork(&first, a, a_arg);
     if (has_stack_for_job(skua__task_here())) {
         b(b_arg);
+    } else if (skua__task_here()->pinned) { /* as a job it could be stolen, and so leave its blocking section */
+        init_job(&second, b, b_arg);
+        call_on_fresh_stack(skua__task_here(), &second);
     } else { /* it needs a fresh stack as well */
         skua_fork(&second, b, b_arg);
         skua_join(&second);
