@@ -18,8 +18,8 @@ struct skua_key {
 typedef struct skua__key_value {
     struct skua__key_value *next;
     const skua_key *key;
-    uint64_t generation;
-    skua_task_fn *destructor;
+    SKUA__ATOMIC(uint64_t) generation; /* stored last: the other two belong to it */
+    SKUA__ATOMIC(skua_task_fn *) destructor;
     SKUA__ATOMIC(void *) value;
 } skua__key_value;
 
@@ -57,7 +57,15 @@ void skua_key_destroy(skua_key *key) {
 }
 
 static bool is_current(const skua__key_value *entry) {
-    return entry->generation == skua__load(&entry->key->generation, relaxed);
+    /* The acquire pairs with fill(). */
+    return skua__load(&entry->generation, acquire) == skua__load(&entry->key->generation, relaxed);
+}
+
+/* Also takes over the entry of a destroyed key whose memory this one has, so that the list does not grow with them. */
+static void fill(skua__key_value *entry, void *value) {
+    skua__store(&entry->value, value, release);
+    skua__store(&entry->destructor, entry->key->destructor, relaxed);
+    skua__store(&entry->generation, skua__load(&entry->key->generation, relaxed), release);
 }
 
 static skua__key_value *find(skua__key_value *entry, const skua_key *key) {
@@ -81,8 +89,8 @@ int skua_key_set(skua_key *key, void *value) {
     skua__key_value *fresh = NULL;
     do {
         skua__key_value *const entry = find(first, key);
-        if (entry && is_current(entry)) {
-            skua__store(&entry->value, value, release);
+        if (entry) {
+            fill(entry, value);
             skua__free(fresh, sizeof *fresh);
             return 0;
         }
@@ -91,9 +99,7 @@ int skua_key_set(skua_key *key, void *value) {
             fresh = skua__alloc(sizeof *fresh);
             if (!fresh) return -ENOMEM;
             fresh->key = key;
-            fresh->generation = skua__load(&key->generation, relaxed);
-            fresh->destructor = key->destructor;
-            skua__store(&fresh->value, value, relaxed);
+            fill(fresh, value);
         }
         fresh->next = first;
     } while (!skua__cas(&root->keys, &first, fresh, acq_rel, acquire));
@@ -110,9 +116,10 @@ void skua__keys_finish(skua__task *task) {
         destroyed = false;
         for (skua__key_value *entry = skua__load(&task->keys, relaxed); entry; entry = entry->next) {
             void *const value = skua__load(&entry->value, relaxed);
-            if (!value || !entry->destructor || !is_current(entry)) continue;
+            skua_task_fn *const destructor = skua__load(&entry->destructor, relaxed);
+            if (!value || !destructor || !is_current(entry)) continue;
             skua__store(&entry->value, NULL, relaxed);
-            entry->destructor(value);
+            destructor(value);
             destroyed = true;
         }
     }
