@@ -175,5 +175,6 @@ void skua_pool_destroy(skua_pool *pool) {
     refuse_new_work(pool);
     cancel_all(pool);
     skua__pool_drain(pool, SKUA_FOREVER, __func__);
+    skua__pool_check_drained(pool); /* for other waiters: the last task's worker may stop before it looks */
     dismantle(pool);
 }
