@@ -9,6 +9,7 @@
 #include <skua/fork.h>
 #include <skua/future.h>
 #include <skua/group.h>
+#include <skua/io.h>
 #include <skua/limiter.h>
 #include <skua/mutex.h>
 #include <skua/parallel.h>

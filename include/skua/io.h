@@ -1,0 +1,126 @@
+/** @file
+ * Sockets, pipes and files, in blocking style.
+ *
+ * A call that would block parks the task, and the pool's own workers watch for the descriptor. A descriptor may be used
+ * from tasks of any pool and from plain threads; one reader and one writer may wait on it at once, and any number in
+ * skua_accept(). After `fork()` both processes may go on using it.
+ *
+ * No call changes `errno` or raises SIGPIPE, and signals do not interrupt any. Beside the errors listed, each passes on
+ * those of the system call that it makes, such as `-ECONNRESET`.
+ *
+ * A pool takes three descriptors of its own when its tasks first use one. The first wait on a plain thread or in a
+ * blocking section takes three more, and one thread, for the life of the process.
+ */
+#ifndef SKUA_IO_H
+#define SKUA_IO_H
+
+#include <poll.h>
+#include <skua/time.h>
+#include <sys/types.h>
+
+SKUA_BEGIN_DECLS
+
+/** A descriptor that Skua owns. */
+typedef struct skua_fd skua_fd;
+
+/** Takes over `fd`: a socket of any kind, a pipe, a terminal or other device, or a regular file. All but files become
+ * non-blocking, and so do their duplicates. TCP sockets get `TCP_NODELAY` and close-on-exec. A file is read and written
+ * inside a blocking section, which no timeout cuts short.
+ *
+ * Returns 0, or leaves `fd` to the caller and returns:
+ * - `-EBADF` `fd` is not open
+ * - `-EMFILE` no descriptor is left for the pool's own use
+ * - `-EINVAL` `out` is NULL
+ * - `-ENOMEM` no memory
+ */
+SKUA_API int skua_fd_adopt(skua_fd **out, int fd);
+
+/** Returns the descriptor's number, for calls such as `getsockname`, `setsockopt` and `shutdown`, or `-EINVAL` for
+ * NULL. Do not close it, or make it blocking. */
+SKUA_API int skua_fd_raw(const skua_fd *fd);
+
+/** Makes waiting and later calls on `fd` return `-ESHUTDOWN`. Any task or thread may call it, any number of times. The
+ * descriptor stays open until skua_fd_close(), and its peer sees nothing.
+ *
+ * Returns 0, or `-EINVAL` if `fd` is NULL.
+ */
+SKUA_API int skua_fd_shutdown(skua_fd *fd);
+
+/** Closes and frees `fd`. Calls that are waiting on it return `-ESHUTDOWN`; none may start afterwards. If a call is
+ * under way and not waiting, the descriptor closes as that call returns. Never waits.
+ *
+ * Returns 0, `-EINVAL` if `fd` is NULL, or an error of `close`, after which it is closed all the same.
+ */
+SKUA_API int skua_fd_close(skua_fd *fd);
+
+/** Listens on the first address of `host` that this machine has. `host` is a name or an IPv4 or IPv6 address; "0.0.0.0"
+ * and "::" mean every address. A `port` of 0 picks a free one. For a name it waits for the look-up.
+ *
+ * Returns 0, or:
+ * - `-EADDRINUSE` something listens there already
+ * - `-ENOENT` the name is unknown
+ * - `-EAGAIN` the look-up failed for now
+ * - `-EINVAL` `out` or `host` is NULL
+ */
+SKUA_API int skua_tcp_listen(skua_fd **out, const char *host, uint16_t port);
+
+/** Connects to `host`, a name or an IPv4 or IPv6 address. Its addresses are tried in turn, each for a share of the time
+ * that is left. Names are looked up on threads of their own, at most 32 at once; `timeout` covers that too.
+ *
+ * Returns 0, or:
+ * - `-ECONNREFUSED` nothing listens there; with several addresses, the error is the first one's
+ * - `-ENOENT` the name is unknown
+ * - `-EAGAIN` the look-up failed for now
+ * - `-ETIMEDOUT` no connection was made in time
+ * - `-ECANCELED` the task is cancelled
+ * - `-EINVAL` `out` or `host` is NULL
+ */
+SKUA_API int skua_tcp_connect(skua_fd **out, const char *host, uint16_t port, skua_duration timeout);
+
+/** Takes the next connection from a listening socket, waiting up to `timeout` for one. It is close-on-exec.
+ *
+ * Returns 0, or:
+ * - `-EMFILE` or `-ENFILE` no descriptor is left; connections stay queued, so pause and try again
+ * - `-ETIMEDOUT` none came in time
+ * - `-ECANCELED` the task is cancelled
+ * - `-ESHUTDOWN` `listener` was shut down or closed
+ * - `-EINVAL` an argument is NULL, or the socket does not listen
+ */
+SKUA_API int skua_accept(skua_fd **out, skua_fd *listener, skua_duration timeout);
+
+/** Reads up to `size` bytes, or one datagram, waiting up to `timeout` for the first.
+ *
+ * Returns how many, 0 at the end of the stream or if `size` is 0, or:
+ * - `-ETIMEDOUT` nothing came in time
+ * - `-ECANCELED` the task is cancelled
+ * - `-ESHUTDOWN` `fd` was shut down or closed
+ * - `-EINVAL` `fd` or `buffer` is NULL
+ */
+SKUA_API ssize_t skua_read(skua_fd *fd, void *buffer, size_t size, skua_duration timeout);
+
+/** Writes all `size` bytes, or one datagram, waiting for room for up to `timeout` in all. Whatever it returns, `sent`
+ * (may be NULL) says how many bytes went.
+ *
+ * Returns 0 if all did, or:
+ * - `-EPIPE` or `-ECONNRESET` the other end is closed
+ * - `-ETIMEDOUT` no room came in time
+ * - `-ECANCELED` the task would have to wait, and is cancelled
+ * - `-ESHUTDOWN` `fd` was shut down or closed
+ * - `-EINVAL` `fd` or `buffer` is NULL
+ */
+SKUA_API int skua_write(skua_fd *fd, const void *buffer, size_t size, size_t *sent, skua_duration timeout);
+
+/** Waits until any of `fds` is ready, and fills in every `revents`, as `poll` does. It serves descriptors that another
+ * library owns: between calls they may be closed, and their numbers reused.
+ *
+ * Returns how many are ready, never 0, or:
+ * - `-ETIMEDOUT` none was ready in time
+ * - `-ECANCELED` the task is cancelled
+ * - `-EINVAL` `fds` is NULL, or `count` is above the process's limit on descriptors
+ * - `-ENOMEM` no memory
+ */
+SKUA_API int skua_poll(struct pollfd *fds, size_t count, skua_duration timeout);
+
+SKUA_END_DECLS
+
+#endif
