@@ -18,7 +18,15 @@ add_library(bench_workloads STATIC
     workloads/table.c
     workloads/tasks.c
     workloads/fork_join.c
-    programs/sort.c)
+    workloads/sync.c
+    workloads/flow.c
+    workloads/http.c
+    programs/sort.c
+    programs/matmul.c
+    programs/stencil.c
+    programs/stages.c
+    programs/broadcast.c
+    programs/fanout.c)
 target_link_libraries(bench_workloads PUBLIC bench_common)
 
 add_library(bench_main OBJECT workloads/main.c common/protocol.c)

@@ -18,7 +18,22 @@ const workload task_workloads[] = {
     {"sleep", 1000, tenth, run_sleep},
     {"park", 100000, NULL, run_park},
     {"blocking", 64, NULL, run_blocking},
+    {"pingpong", 1000000, tenth, run_pingpong},
+    {"timed_wait", 500000, tenth, run_timed_wait},
+    {"pipeline", 10000, tenth, run_pipeline},
+    {"chan", 4000000, tenth, run_chan},
+    {"mutex", 4000000, tenth, run_mutex},
+    {"limiter", 2000000, tenth, run_limiter},
+    {"limited", 1000000, tenth, run_limited},
+    {"future", 1000000, tenth, run_future},
+    {"request", 200000, tenth, run_request},
+    {"timer", 1000000, tenth, run_timer},
     {"sort", 3000000, tenth, run_sort},
+    {"matmul", 768, tenth, run_matmul},
+    {"stencil", 5000, tenth, run_stencil},
+    {"stages", 40000, tenth, run_stages},
+    {"broadcast", 10000, tenth, run_broadcast},
+    {"fanout", 30000, tenth, run_fanout},
     {0},
 };
 
@@ -29,5 +44,6 @@ const workload thread_workloads[] = {
 };
 
 const workload server_workloads[] = {
+    {"http", 8080, NULL, run_http},
     {0},
 };
