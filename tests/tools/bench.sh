@@ -42,3 +42,11 @@ json=$("$bench/skua_suite" --benchmark_filter='^(fib|submit)/' --benchmark_forma
 for counter in fib_ns submit_ns cpu_ms peak_memory_MiB; do
     grep -q "\"$counter\":" <<<"$json" || die "skua_suite gave no $counter"
 done
+
+# Every use of a call passes its own checks, and tools/corners reads the results.
+results=$(mktemp)
+trap 'rm -f "$results"' EXIT
+WORKERS=1,2 "$bench/skua_calls" --benchmark_filter=size:1/ --benchmark_min_time=1e-9 --benchmark_out="$results" \
+    >/dev/null
+corners=$("$(dirname "$0")/../../tools/corners" --factor 0 "$results")
+grep -q 'spawn/thread: size 1, 1 to 2 workers' <<<"$corners" || die "tools/corners did not compare worker counts"
