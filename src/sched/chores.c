@@ -77,6 +77,7 @@ void skua__chores_do(skua__worker *worker) {
         skua__count(&worker->patrols, 1);
         skua__gather_events(worker);
         patrol(worker);
+        skua__worker_share_fibers(worker);
         worker->leaves = skua__crew_is_surplus(worker);
     }
     if (skua__deque_size(&worker->head.deque) > unstarted) worker->start_is_due = true;

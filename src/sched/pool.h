@@ -111,6 +111,12 @@ static inline void skua__pool_release(skua_pool *pool) {
     if (skua__fetch_sub(&pool->references, 1, acq_rel) == 1) skua__pool_free(pool);
 }
 
+/* Gives up the worker's free fibers while another can get none. */
+static inline void skua__worker_share_fibers(skua__worker *worker) {
+    if (SKUA__UNLIKELY(skua__load(&worker->pool->stackless, relaxed)))
+        skua__fiber_cache_spill(&worker->fibers, worker->pool, worker->fibers.count);
+}
+
 /* Fills in the defaults. Returns 0 or -EINVAL. */
 int skua__pool_options_resolve(skua_pool_options *out, const skua_pool_options *options);
 

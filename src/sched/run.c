@@ -173,6 +173,7 @@ static skua__fiber *await_fiber(skua__worker *worker) {
     skua_pool *const pool = worker->pool;
     skua__fiber *fiber = NULL;
     skua__fetch_add(&pool->stackless, 1, relaxed);
+    for (unsigned i = 0; i < skua__pool_worker_count(pool); i++) skua__worker_rouse(pool->workers[i]); /* to share */
     while (!skua__load(&pool->stopping, relaxed) && !(fiber = take_free(worker))) {
         worker->now = skua__clock_now();
         skua__gather_woken(worker);

@@ -88,6 +88,7 @@ static bool rest(skua__worker *worker, uint32_t declined, int64_t nap) {
     const bool watches = poller || skua__pool_next_due(pool) < skua__load(&pool->watched_until, relaxed);
     const skua__sleep_request request = {declined, nap > 0, poller != NULL, watches};
     const skua__idle_duty duty = skua__idle_begin_sleep(&pool->idle, &worker->sleeper, request);
+    skua__worker_share_fibers(worker); /* the idle lock orders this against await_fiber() */
     const int64_t trim_at = has_grown_queues(worker) ? worker->now + TRIM_DELAY : SKUA__NEVER;
 
     bool ready = false;
