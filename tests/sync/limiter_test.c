@@ -184,8 +184,8 @@ TASK(use_impatiently) {
         const int status = skua_limiter_acquire_n(limiter, (size_t)permits, SKUA_US(i % 60));
         if (status == -ETIMEDOUT) continue;
         OK(status);
-        LE(inside += permits, 4);
-        OK(skua_sleep(SKUA_US(i % 4 * 5)));
+        LE(atomic_fetch_add(&inside, permits) + permits, 4);
+        OK(skua_sleep(SKUA_US(5) * (i % 4)));
         inside -= permits;
         OK(skua_limiter_release_n(limiter, (size_t)permits));
     }

@@ -33,7 +33,7 @@ static inline void run_crowd(size_t count, skua_task_fn *fn) {
             OK(skua_spawn(pools[i % 3], fn, PTR(i)));
     }
     for (size_t i = 0; i < count / 3; i++) thread_join(threads[i]);
-    for (size_t i = 0; i < LENGTH(pools); i++) finish_pool(pools[i]);
+    for (size_t i = 0; i < 2; i++) finish_pool(pools[i]);
 }
 
 /* Calls the body with the error that must now end its waits. */
