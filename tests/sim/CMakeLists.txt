@@ -1,0 +1,46 @@
+# The whole-executor simulator: docs/verification.md says how it works. It brings its own instrumentation, is too slow
+# unoptimised, and names places in the code with GCC's libbacktrace.
+if(SKUA_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL RelWithDebInfo OR CMAKE_CROSSCOMPILING OR
+        CMAKE_INTERPROCEDURAL_OPTIMIZATION OR NOT CMAKE_C_COMPILER_ID STREQUAL GNU)
+    return()
+endif()
+
+# Addresses are fixed, since a run must repeat exactly.
+add_compile_options(-UNDEBUG -U_FORTIFY_SOURCE -fno-pie -fno-strict-aliasing -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+set(wrapped skua__context_swap accept4 bind close connect epoll_ctl epoll_wait eventfd_write freeaddrinfo getaddrinfo
+    poll pthread_detach read recv send socket timerfd_create timerfd_settime write)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+add_link_options(-no-pie ${wrapped})
+include_directories(include . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=include OUTPUT_VARIABLE gcc_headers
+    OUTPUT_STRIP_TRAILING_WHITESPACE)
+set_source_files_properties(machine/report.c PROPERTIES COMPILE_OPTIONS -idirafter${gcc_headers})
+
+set(instrumented -O1 -g1 -fsanitize=thread -U__SANITIZE_THREAD__ --param=tsan-instrument-func-entry-exit=0
+    -Wno-unused-command-line-argument)
+set(shipped ${skua_sources})
+list(FILTER shipped EXCLUDE REGEX "/src/os/(clock|context.*|futex|memory|pages|rcu|thread)\\.[cS]$")
+file(GLOB switching ${PROJECT_SOURCE_DIR}/src/os/context*.[cS])
+
+add_library(sim_machine OBJECT ${switching}
+    machine/instrument.c machine/kernel.c machine/memory.c machine/os.c machine/report.c machine/threads.c)
+target_link_libraries(sim_machine PUBLIC backtrace m)
+
+# Builds a program from Skua, the SOURCES that use it, and a POLICY for the machine.
+function(skua_add_simulation name)
+    cmake_parse_arguments(PARSE_ARGV 1 sim "" "POLICY" "SOURCES;DEFINES")
+    add_library(${name}_objects OBJECT EXCLUDE_FROM_ALL ${shipped} ${sim_SOURCES})
+    target_compile_options(${name}_objects PRIVATE ${instrumented})
+    target_compile_definitions(${name}_objects PRIVATE ${sim_DEFINES})
+    add_executable(${name} ${sim_UNPARSED_ARGUMENTS} ${sim_POLICY})
+    target_link_libraries(${name} PRIVATE ${name}_objects sim_machine)
+endfunction()
+
+# Small queues, so that short programs make them grow, wrap round and change segment.
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
+skua_add_simulation(sim_explore POLICY machine/explorer.c SOURCES explore.c ${programs} DEFINES
+    SKUA__DEQUE_CAPACITY=sim_deque_capacity SKUA__DEQUE_CALM_POPS=sim_deque_calm_pops
+    SKUA__DEQUE_PATIENCE=sim_deque_patience SKUA__INJECTOR_SLOTS=3 SKUA__INJECTOR_SERIALS=2 SKUA__INJECTOR_PATIENCE=2)
+skua_add_test(sim_explore sim_explore --runs 20000)
+
+skua_add_simulation(sim_scaling EXCLUDE_FROM_ALL POLICY machine/parallel.c SOURCES scaling.c)

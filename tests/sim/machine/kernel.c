@@ -1,0 +1,162 @@
+/* Descriptors. Pipes, sockets and epoll sets are the real kernel's, reached through the linker's --wrap; but no call
+ * ever blocks in it, and nothing in it depends on real time:
+ *
+ * - epoll_wait() sleeps in the simulator, and asks again after every call that may have changed something.
+ * - A timerfd is an eventfd that is written when virtual time reaches it.
+ * - TCP is played by Unix stream sockets, named after the port, because loopback may deliver packets late.
+ * - getaddrinfo() takes a random time, and always gives one address. */
+#include "machine/machine.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { FIRST_DESCRIPTOR = 3, DESCRIPTORS = 64 };
+
+static bool is_used;
+static int64_t timer_due[DESCRIPTORS]; /* 0 unless it is an armed timer */
+
+#define WRAP(type, name, parameters)                                                                                   \
+    type __real_##name parameters;                                                                                     \
+    type __wrap_##name parameters;                                                                                     \
+    type __wrap_##name parameters
+
+static void enter(const void *caller) {
+    is_used = true;
+    policy_system_call(CALL_OTHER, caller);
+}
+
+#define CHANGES_READINESS(type, name, parameters, arguments)                                                           \
+    WRAP(type, name, parameters) {                                                                                     \
+        enter(CALLER);                                                                                                 \
+        wake(timer_due, MAX_THREADS);                                                                                  \
+        return __real_##name arguments;                                                                                \
+    }
+
+CHANGES_READINESS(ssize_t, read, (int fd, void *bytes, size_t size), (fd, bytes, size))
+CHANGES_READINESS(ssize_t, write, (int fd, const void *bytes, size_t size), (fd, bytes, size))
+CHANGES_READINESS(ssize_t, recv, (int fd, void *bytes, size_t size, int flags), (fd, bytes, size, flags))
+CHANGES_READINESS(ssize_t, send, (int fd, const void *bytes, size_t size, int flags), (fd, bytes, size, flags))
+CHANGES_READINESS(int, accept4, (int fd, struct sockaddr *peer, socklen_t *size, int flags), (fd, peer, size, flags))
+CHANGES_READINESS(int, epoll_ctl, (int set, int change, int fd, struct epoll_event *event), (set, change, fd, event))
+CHANGES_READINESS(int, eventfd_write, (int fd, eventfd_t value), (fd, value))
+
+WRAP(int, close, (int fd)) {
+    if (is_reporting) return __real_close(fd); /* libbacktrace */
+    enter(CALLER);
+    wake(timer_due, MAX_THREADS);
+    if (fd < DESCRIPTORS) timer_due[fd] = 0;
+    if (__real_close(fd) < 0) sim_fail("descriptor %d is closed twice", fd);
+    return 0;
+}
+
+WRAP(int, timerfd_create, (int clock, int flags)) {
+    (void)clock, (void)flags;
+    const int fd = eventfd(0, EFD_NONBLOCK);
+    if (fd >= DESCRIPTORS) sim_fail("more than %d descriptors", DESCRIPTORS);
+    return fd;
+}
+
+WRAP(int, timerfd_settime, (int fd, int flags, const struct itimerspec *time, struct itimerspec *previous)) {
+    if (flags != TFD_TIMER_ABSTIME || previous) sim_fail("timerfd_settime is not simulated with these arguments");
+    enter(CALLER);
+    wake(timer_due, MAX_THREADS);
+    timer_due[fd] = skua__clock_nanoseconds(time->it_value);
+    return 0;
+}
+
+/* Returns when the next is due. */
+static int64_t ring_timers(void) {
+    int64_t next = SKUA__NEVER;
+    for (int fd = FIRST_DESCRIPTOR; fd < DESCRIPTORS; fd++) {
+        if (timer_due[fd] > sim_now) {
+            next = skua__clock_earlier(next, timer_due[fd]);
+        } else if (timer_due[fd]) {
+            timer_due[fd] = 0;
+            __real_eventfd_write(fd, 1);
+        }
+    }
+    return next;
+}
+
+WRAP(int, epoll_wait, (int set, struct epoll_event *events, int capacity, int milliseconds)) {
+    if (milliseconds > 0) sim_fail("epoll_wait is not simulated with a timeout");
+    enter(CALLER);
+    if (policy_is_spurious()) return errno = EINTR, -1;
+    for (;;) {
+        const int64_t next = ring_timers();
+        const int count = __real_epoll_wait(set, events, capacity, 0);
+        if (count != 0 || milliseconds == 0) return count;
+        block(timer_due, next);
+    }
+}
+
+WRAP(int, poll, (struct pollfd * fds, nfds_t count, int milliseconds)) {
+    if (milliseconds != 0) sim_fail("poll is not simulated with a timeout");
+    enter(CALLER);
+    ring_timers();
+    return __real_poll(fds, count, 0);
+}
+
+WRAP(int, socket, (int family, int type, int protocol)) {
+    (void)family;
+    enter(CALLER);
+    return __real_socket(AF_UNIX, type, protocol);
+}
+
+static struct sockaddr_un stand_in_for(const struct sockaddr *address) {
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "skua-sim-%d-%d", getpid(),
+             ((const struct sockaddr_in *)(const void *)address)->sin_port);
+    return name;
+}
+
+WRAP(int, bind, (int fd, const struct sockaddr *address, socklen_t size)) {
+    (void)size;
+    const struct sockaddr_un name = stand_in_for(address);
+    return __real_bind(fd, (const struct sockaddr *)&name, sizeof name);
+}
+
+WRAP(int, connect, (int fd, const struct sockaddr *address, socklen_t size)) {
+    (void)size;
+    enter(CALLER);
+    wake(timer_due, MAX_THREADS);
+    const struct sockaddr_un name = stand_in_for(address);
+    return __real_connect(fd, (const struct sockaddr *)&name, sizeof name);
+}
+
+WRAP(int, getaddrinfo, (const char *host, const char *service, const struct addrinfo *hints, struct addrinfo **out)) {
+    static struct sockaddr_in address = {.sin_family = AF_INET};
+    static struct addrinfo answer = {.ai_addr = (struct sockaddr *)&address, .ai_addrlen = sizeof address};
+    (void)host, (void)service, (void)hints;
+    is_used = true;
+    sim_nap(sim_scaled(6, 20));
+    *out = &answer;
+    return 0;
+}
+
+WRAP(void, freeaddrinfo, (struct addrinfo * answer)) { (void)answer; }
+
+WRAP(int, pthread_detach, (pthread_t thread)) {
+    (void)thread;
+    self->is_detached = true;
+    return 0;
+}
+
+void kernel_close_all(bool is_first_run) {
+    if (is_used || is_first_run) close_range(FIRST_DESCRIPTOR, DESCRIPTORS, 0);
+}
+
+void kernel_check_leaks(void) {
+    if (!is_used) return;
+    struct pollfd all[DESCRIPTORS - FIRST_DESCRIPTOR];
+    for (int fd = FIRST_DESCRIPTOR; fd < DESCRIPTORS; fd++) all[fd - FIRST_DESCRIPTOR] = (struct pollfd){.fd = fd};
+    __real_poll(all, DESCRIPTORS - FIRST_DESCRIPTOR, 0);
+    for (const struct pollfd *entry = all; entry < all + DESCRIPTORS - FIRST_DESCRIPTOR; entry++)
+        if (entry->revents != POLLNVAL) sim_fail("leak: descriptor %d is never closed", entry->fd);
+}

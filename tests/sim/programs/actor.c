@@ -1,0 +1,165 @@
+#include "programs/world.h"
+
+enum { MAX_ACTORS = 8, LAST_ATTEMPT = 3 };
+
+const actor undisturbed;
+
+skua_duration any_duration(void) { return sim_one_in(24) ? sim_scaled(18, 24) : sim_scaled(6, 18); }
+
+void dally(void) {
+    const int error = errno = 1000 + (int)sim_below(1000);
+    switch (sim_below(12)) {
+    case 0:
+    case 1: skua_yield(); break;
+    case 2: {
+        const skua_duration duration = any_duration();
+        const int64_t end = sim_now + duration;
+        if (skua_sleep(duration) == 0) CHECK(sim_now >= end);
+        break;
+    }
+    case 3: sim_compute(any_duration()); break;
+    case 4: sim_nap(any_duration()); break;
+    default: break;
+    }
+    EQ(errno, error);
+}
+
+skua_duration attempt_begin(attempt *self) {
+    if (self->failures >= LAST_ATTEMPT) {
+        skua_shield_begin();
+        self->timeout = SKUA_FOREVER;
+    } else {
+        self->timeout = sim_one_in(2) ? SKUA_FOREVER : sim_one_in(4) ? SKUA_NOWAIT : any_duration();
+    }
+    self->began = sim_now;
+    return self->timeout;
+}
+
+bool attempt_failed(attempt *self, int status) {
+    const bool is_shielded = self->failures >= LAST_ATTEMPT;
+    if (is_shielded) skua_shield_end();
+    if (status != -ETIMEDOUT && status != -ECANCELED) return was_shortage(status);
+    const actor *const who = self->actor;
+    const bool is_exposed = self->is_interruptible && !is_shielded && self->timeout != SKUA_NOWAIT;
+    const bool has_cause = status == -ECANCELED ? is_exposed && who->may_be_cancelled
+                                                : sim_now - self->began >= self->timeout ||
+                                                      (is_exposed && who->deadline && sim_now >= who->deadline);
+    if (!has_cause) sim_fail("%s returned %d without cause", self->call, status);
+    self->failures++;
+    return true;
+}
+
+typedef enum role { THREAD, TASK, FUTURE, GROUP_MEMBER, TIMER, ROLES } role;
+
+typedef struct casting {
+    actor actor;
+    actor_fn *fn;
+    role role;
+    world_pool home;
+    unsigned runs;
+    bool has_ended;
+    sim_thread *thread;
+    skua_waitgroup running;
+    skua_future *future;
+    skua_group *group;
+    skua_timer *timer;
+} casting;
+
+static void act(casting *self) {
+    EQ(++self->runs, 1);
+    EQ(skua_key_get(world.key), NULL);
+    void *const value = sim_one_in(4) ? sim_alloc(1) : NULL;
+    if (value) OK(RETRY(skua_key_set(world.key, value)));
+    const bool blocks = self->home.is_elastic && sim_one_in(3);
+    if (blocks) skua_blocking_begin();
+    const skua_duration allowed = sim_one_in(6) ? any_duration() : 0;
+    self->actor.deadline = allowed ? sim_now + allowed : 0;
+    const int64_t previous = allowed ? skua_deadline_push(allowed) : 0;
+    self->fn(&self->actor);
+    if (allowed) skua_deadline_pop(previous);
+    if (blocks) skua_blocking_end();
+    EQ(skua_key_get(world.key), value);
+    self->has_ended = true;
+}
+
+static void act_as_task(void *self) {
+    act(self);
+    skua_waitgroup_done(&((casting *)self)->running);
+}
+
+static skua_result act_as_future(void *self) {
+    act(self);
+    return (skua_result){self, 0};
+}
+
+static int act_as_member(void *self) {
+    act(self);
+    return 0;
+}
+
+static void start(casting *self, role as) {
+    skua_pool *const pool = self->home.pool;
+    self->role = as;
+    self->actor.is_thread = as == THREAD;
+    if (as != FUTURE && as != GROUP_MEMBER) skua_waitgroup_add(&self->running, 1);
+    switch (as) {
+    case THREAD: self->thread = sim_thread_start(act_as_task, self); break;
+    case TASK: OK(PERSIST(&undisturbed, skua_submit(pool, act_as_task, self, timeout))); break;
+    case FUTURE: OK(RETRY(skua_async(&self->future, pool, act_as_future, self))); break;
+    case TIMER: OK(RETRY(skua_schedule_once(&self->timer, pool, sim_scaled(0, 14), act_as_task, self))); break;
+    default:
+        OK(RETRY(skua_group_create(&self->group, &(skua_group_options){.pool = pool})));
+        OK(RETRY(skua_group_spawn(self->group, act_as_member, self)));
+    }
+}
+
+static void cancel(casting *self) {
+    if (self->role != FUTURE && self->role != GROUP_MEMBER) return;
+    dally();
+    self->actor.may_be_cancelled = true;
+    if (self->role == GROUP_MEMBER) {
+        skua_group_cancel(self->group);
+    } else if (skua_future_cancel(self->future)) { /* the others still need it to play its part */
+        skua_future_release(self->future);
+        self->actor.may_be_cancelled = false;
+        start(self, TASK);
+    }
+}
+
+static void finish(casting *self) {
+    switch (self->role) {
+    case FUTURE: {
+        skua_result result;
+        OK(PERSIST(&undisturbed, skua_future_get(self->future, &result, timeout)));
+        EQ(result.value, self);
+        skua_future_release(self->future);
+        break;
+    }
+    case GROUP_MEMBER:
+        OK(FINISH(skua_group_wait(self->group, NULL, timeout)));
+        skua_group_destroy(self->group);
+        break;
+    case THREAD: /* a task must not keep its thread while it waits for other tasks */
+        OK(FINISH(skua_waitgroup_wait(&self->running, timeout)));
+        sim_thread_join(self->thread);
+        break;
+    default: OK(FINISH(skua_waitgroup_wait(&self->running, timeout))); skua_timer_destroy(self->timer);
+    }
+    CHECK(self->has_ended);
+    sim_free(self);
+}
+
+void run_actors(unsigned count, actor_fn *fn, void *scene) {
+    casting *cast[MAX_ACTORS];
+    CHECK(count <= MAX_ACTORS);
+    const unsigned first = sim_below(count);
+    for (unsigned i = 0; i < count; i++) {
+        cast[i] = sim_alloc(sizeof *cast[i]);
+        *cast[i] =
+            (casting){.actor = {.scene = scene, .index = (first + i) % count}, .fn = fn, .home = *any_world_pool()};
+        start(cast[i], (role)sim_below(ROLES));
+    }
+    for (unsigned i = 0; i < count; i++)
+        if (sim_one_in(2)) cancel(cast[i]);
+    for (unsigned i = 0; i < count; i++) finish(cast[i]);
+}

@@ -1,0 +1,139 @@
+/* Scenes that have a pool to themselves. */
+#include "programs/world.h"
+
+/* ---- No work is stranded: tasks keep their threads until all of them have started. So each one needs an idle worker
+ * to be woken, or a spare to be brought in, with no help from the worker that queued it. ---- */
+
+typedef enum arrival { SUBMITTED, SPAWNED, FORKED, WOKEN, SLEPT, ARRIVALS } arrival;
+
+typedef struct meeting {
+    arrival how;
+    bool computes, says_it_blocks;
+    unsigned expected, arrived, started;
+    sim_event is_complete;
+    skua_waitgroup summons, leaving;
+} meeting;
+
+static void attend(void *arg);
+static void do_nothing(void *arg) { (void)arg; }
+
+static void keep_thread(meeting *self) {
+    if (++self->arrived == self->expected) sim_event_set(&self->is_complete);
+    if (self->says_it_blocks) skua_blocking_begin();
+    while (self->computes && !self->is_complete.is_set) sim_compute(SKUA_MS(2));
+    sim_event_await(&self->is_complete);
+    if (self->says_it_blocks) skua_blocking_end();
+}
+
+static void attend(void *arg) {
+    meeting *const self = arg;
+    const bool is_last = ++self->started == self->expected;
+    const bool forks = self->how == FORKED && !is_last;
+    skua_job job;
+    /* Long enough, at times, for a deque to turn private or for searchers to give up. */
+    for (unsigned i = sim_below(2) * sim_below(12); i > 0; i--) skua_invoke(do_nothing, NULL, do_nothing, NULL);
+    if (sim_one_in(2)) sim_compute(any_duration());
+    if (forks) skua_fork(&job, attend, self);
+    if (self->how == SPAWNED && !is_last) OK(RETRY(skua_spawn(NULL, attend, self)));
+    if (self->how == SLEPT) OK(skua_sleep(any_duration()));
+    if (self->how == WOKEN && is_last) skua_waitgroup_done(&self->summons);
+    if (self->how == WOKEN) OK(skua_waitgroup_wait(&self->summons, SKUA_FOREVER));
+    keep_thread(self);
+    if (forks) skua_join(&job);
+    skua_waitgroup_done(&self->leaving);
+}
+
+static void hold_meeting(skua_pool *pool, unsigned workers, bool is_elastic) {
+    meeting *const self = sim_alloc(sizeof *self);
+    self->how = (arrival)sim_below(ARRIVALS);
+    if (self->how == FORKED && world.has_faults) self->how = SPAWNED; /* a job might run only in its join */
+    self->says_it_blocks = is_elastic && sim_one_in(2);
+    self->computes = self->how != SPAWNED && self->how != FORKED && sim_one_in(8);
+    self->expected = is_elastic ? workers + 1 + sim_below(workers) : workers;
+    skua_waitgroup_add(&self->summons, 1);
+    skua_waitgroup_add(&self->leaving, self->expected);
+    for (unsigned i = self->how == SPAWNED || self->how == FORKED ? 1 : self->expected; i > 0; i--) {
+        dally();
+        OK(RETRY(skua_spawn(pool, attend, self)));
+    }
+    OK(skua_waitgroup_wait(&self->leaving, SKUA_FOREVER));
+    sim_free(self);
+}
+
+void scene_stranded(void) {
+    const bool is_elastic = sim_one_in(3);
+    const unsigned workers = is_elastic ? 1 + sim_below(2) : 2 + sim_below(sim_one_in(4) ? 5 : 2);
+    skua_pool *const pool =
+        make_pool((skua_pool_options){.name = "meeting", .workers = workers, .max_workers = workers << is_elastic});
+    for (unsigned round = 1 + sim_below(3); round > 0; round--) hold_meeting(pool, workers, is_elastic);
+    skua_pool_destroy(pool);
+}
+
+/* ---- Submitters race with a close: whatever was accepted has run when it returns, and the bounds hold. ---- */
+
+typedef struct closing {
+    skua_pool *pool;
+    skua_pool_options options;
+    unsigned accepted, started, running, ended;
+    bool is_closing, is_closed, is_drained;
+} closing;
+
+static void run_inside(void *arg) {
+    closing *const self = arg;
+    dally();
+    CHECK(!self->is_drained);
+    self->ended++;
+}
+
+static void run_from_outside(void *arg) {
+    closing *const self = arg;
+    self->running++;
+    CHECK(!self->options.max_tasks || self->running <= self->options.max_tasks);
+    if (sim_one_in(3)) {
+        OK(RETRY(skua_spawn(NULL, run_inside, self)));
+        self->accepted++;
+    }
+    run_inside(self);
+    self->running--;
+}
+
+static void submit_some(const actor *who, closing *self) {
+    for (unsigned count = 1 + sim_below(6); count > 0; count--) {
+        const bool was_closed = self->is_closed;
+        const int status = sim_one_in(3) ? RETRY(skua_spawn(self->pool, run_from_outside, self))
+                                         : PERSIST(who, skua_submit(self->pool, run_from_outside, self, timeout));
+        CHECK(status == 0 ? !was_closed : status == -ESHUTDOWN && self->is_closing);
+        self->accepted += status == 0;
+    }
+}
+
+static void submit_or_close(const actor *who) {
+    closing *const self = who->scene;
+    if (who->index > 0) submit_some(who, self);
+    dally();
+    if (who->index > 0 && !sim_one_in(4)) return;
+    if (sim_one_in(3)) {
+        const unsigned accepted = self->accepted;
+        OK(FINISH(skua_pool_wait(self->pool, timeout)));
+        CHECK(self->ended >= accepted);
+        return;
+    }
+    self->is_closing = true;
+    self->is_drained |= skua_pool_close(self->pool, SKUA_NOWAIT) == 0;
+    self->is_closed = true;
+    OK(FINISH(skua_pool_close(self->pool, timeout)));
+    self->is_drained = true;
+}
+
+void scene_close(void) {
+    const unsigned workers = 1 + sim_below(3);
+    closing self = {.options = {.name = "closing",
+                                .workers = workers,
+                                .max_workers = workers + sim_below(2),
+                                .queue_capacity = sim_below(3),
+                                .max_tasks = sim_below(3)}};
+    self.pool = make_pool(self.options);
+    run_actors(2 + sim_below(3), submit_or_close, &self);
+    skua_pool_destroy(self.pool);
+    EQ(self.ended, self.accepted);
+}
