@@ -1,0 +1,173 @@
+/* Nothing runnable starves, whatever the other tasks do. */
+#include "common.h"
+
+static skua_pool *pool;
+
+TASK(respawn) {
+    if (!go) OK(skua_spawn(NULL, respawn, NULL));
+}
+
+TASK(keep_yielding) {
+    while (!go) skua_yield();
+}
+
+TASK(keep_forking) {
+    while (!go) skua_invoke(do_nothing, NULL, do_nothing, NULL);
+}
+
+TASK(keep_calling) {
+    while (!go) OK(skua_sleep(0));
+}
+
+TASK(keep_calling_back) {
+    while (!go) run_in_task(NULL, do_nothing, NULL);
+}
+
+TASK(sleep_and_finish) {
+    OK(skua_sleep(SKUA_MS(1)));
+    finished++;
+}
+
+static skua_task_fn *hog;
+
+TASK(bury_and_hog) {
+    spawn_many(NULL, 4, finish);
+    OK(skua_spawn(NULL, sleep_and_finish, NULL));
+    OK(skua_spawn(NULL, hog, NULL));
+    started++;
+}
+
+static void check_starves_nothing(skua_task_fn *fn) {
+    hog = fn;
+    pool = fixed_pool(1);
+    close_gate();
+    OK(skua_spawn(pool, park_at_gate, NULL));
+    OK(skua_spawn(pool, bury_and_hog, NULL));
+    AWAIT_EQ(started, 2);
+    OK(skua_spawn(pool, finish, NULL));
+    open_gate();
+    AWAIT_EQ(finished, 7);
+    go = true;
+    finish_pool(pool);
+}
+
+Test(fairness, a_task_that_respawns_starves_nothing) { check_starves_nothing(respawn); }
+Test(fairness, a_task_that_yields_starves_nothing) { check_starves_nothing(keep_yielding); }
+Test(fairness, a_loop_of_forks_starves_nothing) { check_starves_nothing(keep_forking); }
+Test(fairness, a_loop_of_calls_that_never_wait_starves_nothing) { check_starves_nothing(keep_calling); }
+Test(fairness, a_loop_of_spawns_and_waits_starves_nothing) { check_starves_nothing(keep_calling_back); }
+
+/* Whichever end of the deque is served, and whatever fills the gap, there is a respawner to be found. */
+TEST_ON_WORKERS(fairness, tasks_between_respawners_run, 1) {
+    for (int i = 0; i < 1000; i++) skua_invoke(do_nothing, NULL, do_nothing, NULL); /* no thief comes: a private spell */
+    spawn_many(NULL, 3, respawn);
+    spawn_many(NULL, 3, finish);
+    spawn_many(NULL, 8, respawn);
+    AWAIT_EQ(finished, 3);
+    go = true;
+}
+
+static atomic_int requests, served;
+
+/* Ends only once its successor is queued, and lasts long enough for the worker to look outside after each one. */
+TASK(serve_request) {
+    const int turn = ++served;
+    NAP_UNTIL(requests > turn || go);
+    spin(SKUA_US(200));
+}
+
+TASK(take_a_while) {
+    spin(SKUA_US(100));
+    started++;
+}
+
+Test(fairness, a_stream_of_single_outside_tasks_starves_no_woken_one) {
+    pool = fixed_pool(1);
+    close_gate();
+    OK(skua_spawn(pool, park_at_gate, NULL));
+    spawn_many(pool, 200, take_a_while); /* so that the worker learns that tasks are long */
+    for (int opened_at = 0; !finished;) {
+        if (opened_at) LT(requests - opened_at, 500);
+        if (!opened_at && started == 201) {
+            opened_at = requests + 1;
+            open_gate();
+        }
+        OK(skua_spawn(pool, serve_request, NULL));
+        requests++;
+        NAP_UNTIL(served == requests);
+    }
+    go = true;
+    finish_pool(pool);
+}
+
+TASK(meet) {
+    started++;
+    POLL_UNTIL(started == 3, sched_yield(), EQ(started, 3));
+}
+
+TEST_ON_WORKERS(fairness, spinners_spawned_by_a_yielding_task_all_start, 4) {
+    spawn_many(NULL, 3, meet);
+    POLL_UNTIL(started == 3, skua_yield(), EQ(started, 3));
+}
+
+TEST_ON_WORKERS(fairness, an_idle_worker_takes_what_a_busy_one_spawns_forks_or_wakes, 2) {
+    rng generator = rng_seeded(0);
+    for (int round = 0; round < SCALED(200); round++) {
+        finished = started = 0;
+        close_gate();
+        OK(skua_spawn(NULL, park_at_gate, NULL));
+        NAP_UNTIL(started == 1);
+        nap((int64_t)rng_below(&generator, SKUA_MS(1))); /* so that the other is found spinning, napping or asleep */
+        open_gate();
+        NAP_UNTIL(finished == 1);
+        nap((int64_t)rng_below(&generator, SKUA_US(200)));
+        run_stolen(do_nothing, NULL);
+    }
+}
+
+TASK(strand_work) {
+    close_gate();
+    OK(skua_spawn(NULL, park_at_gate, NULL));
+    OK(skua_spawn(NULL, sleep_and_finish, NULL));
+    while (stats_of(NULL).waiting + (uint64_t)finished < 2) skua_yield();
+    open_gate();
+    OK(skua_spawn(NULL, finish, NULL));
+    go = true;
+    NAP_UNTIL(finished == 4);
+}
+
+TASK(block_then_respawn) {
+    if (!arg) block_until_go(NULL);
+    if (finished < 4) OK(skua_spawn(NULL, block_then_respawn, PTR(1)));
+}
+
+Test(fairness, a_busy_worker_takes_over_the_tasks_and_timers_of_a_blocked_one) {
+    pool = fixed_pool(2);
+    OK(skua_spawn(pool, block_then_respawn, NULL));
+    AWAIT_EQ(started, 1);
+    OK(skua_spawn(pool, strand_work, NULL));
+    finish_pool(pool);
+    EQ(finished, 4);
+}
+
+TASK(sleep_then_block) {
+    OK(skua_sleep(SKUA_MS(2)));
+    started++;
+    NAP_UNTIL(finished);
+}
+
+TASK(outsleep_the_blocker) {
+    while (!started) OK(skua_sleep(SKUA_MS(3)));
+    finished++;
+}
+
+Test(fairness, time_is_still_kept_when_the_worker_that_kept_it_blocks) {
+    pool = fixed_pool(2);
+    for (int round = 0; round < 20; round++) {
+        started = finished = 0;
+        OK(skua_spawn(pool, outsleep_the_blocker, NULL));
+        OK(skua_spawn(pool, sleep_then_block, NULL));
+        OK(skua_pool_wait(pool, LONG));
+    }
+    skua_pool_destroy(pool);
+}
