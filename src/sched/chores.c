@@ -63,12 +63,32 @@ static void patrol(skua__worker *worker) {
     chores->neighbour_pulse = skua__worker_pulse(neighbour);
 }
 
+/* Puts outside work in front of the deque, or, in turn while that has a backlog, its oldest entry. True if gathered. */
+static bool offer_work(skua__worker *worker, bool has_backlog) {
+    skua__chores *const chores = &worker->chores;
+    chores->skips_outside = has_backlog && !chores->skips_outside;
+    if (!chores->skips_outside) {
+        const bool buries = skua__deque_size(&worker->head.deque) > 0;
+        if (!skua__gather_unstarted(worker, buries ? 1 : SKUA__GATHER_BATCH)) return false;
+        return worker->start_is_due = true;
+    }
+    if (worker->now >= chores->next_promotion) {
+        chores->next_promotion = worker->now + PROMOTION_PERIOD;
+        promote_oldest(worker);
+    }
+    return false;
+}
+
 void skua__chores_do(skua__worker *worker) {
     skua__chores *const chores = &worker->chores;
     const int64_t now = skua__clock_now();
     renew_budget(worker, now - worker->now);
     worker->now = now;
 
+    /* What the last round put in front gets its turn first. */
+    const uint64_t turns = skua__load(&worker->turns, relaxed);
+    const bool is_offering = worker->start_is_due && turns == chores->turns;
+    chores->turns = turns;
     const int64_t unstarted = skua__deque_size(&worker->head.deque);
     skua__gather_alarms(worker, worker->alarms);
     bool gathered = skua__gather_woken(worker);
@@ -83,14 +103,6 @@ void skua__chores_do(skua__worker *worker) {
     if (skua__deque_size(&worker->head.deque) > unstarted) worker->start_is_due = true;
     if (unstarted <= 0) chores->next_promotion = now + PROMOTION_PERIOD;
 
-    /* What is gathered goes in front of what the deque holds, so take little while it holds any. */
-    if (!worker->start_is_due && now >= chores->next_promotion) {
-        chores->next_promotion = now + PROMOTION_PERIOD;
-        promote_oldest(worker);
-    }
-    chores->skips_outside = unstarted > 0 && !chores->skips_outside;
-    if (!worker->start_is_due && !chores->skips_outside &&
-        skua__gather_unstarted(worker, unstarted > 0 ? 1 : SKUA__GATHER_BATCH))
-        gathered = worker->start_is_due = true;
+    if (!is_offering) gathered |= offer_work(worker, unstarted > 0);
     if (gathered) skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
 }

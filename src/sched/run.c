@@ -132,8 +132,8 @@ SKUA__INLINE bool should_start(skua__worker *worker) {
     const skua__deque *const deque = &worker->head.deque;
     if (skua__deque_size(deque) <= 0) return worker->start_is_due = false;
     if (SKUA__LIKELY(skua__run_queue_size(&worker->woken) <= 0)) return true;
-    if (worker->start_is_due) return true;
-    return !(skua__deque_peek(deque, skua__load(&deque->bottom, relaxed) - 1) & SKUA__OWNER_JOB) &&
+    return (worker->start_is_due ||
+            !(skua__deque_peek(deque, skua__load(&deque->bottom, relaxed) - 1) & SKUA__OWNER_JOB)) &&
            ++worker->start_streak <= START_STREAK;
 }
 

@@ -20,6 +20,7 @@ typedef struct skua__chores {
     unsigned promotions; /* of the oldest deque entry */
     unsigned neighbour;  /* the worker that it is keeping an eye on */
     uint64_t neighbour_pulse;
+    uint64_t turns; /* at the last round */
     int64_t next_patrol, next_promotion;
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
@@ -65,7 +66,7 @@ typedef struct skua__worker {
     unsigned start_streak;  /* new tasks in a row, while woken ones waited */
     unsigned resume_streak; /* and the other way round */
     unsigned next_streak;   /* taken from `woken.next` in a row, while the FIFO waited */
-    bool start_is_due;      /* the newest deque entry goes before any woken task */
+    bool start_is_due;      /* the newest deque entry goes before woken tasks, up to a streak */
     bool owes_watch;        /* the wheels or the poller may lack a watcher on its account */
     bool leaves;            /* it is on its way back to its thread's own stack */
     unsigned hooks;         /* depth of cancel hooks that it is running, which must not be suspended */
