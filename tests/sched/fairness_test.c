@@ -7,6 +7,11 @@ TASK(respawn) {
     if (!go) OK(skua_spawn(NULL, respawn, NULL));
 }
 
+TASK(respawn_slowly) {
+    spin(SKUA_MS(6)); /* longer than any period of the worker's chores */
+    if (!go) OK(skua_spawn(NULL, respawn_slowly, NULL));
+}
+
 TASK(keep_yielding) {
     while (!go) skua_yield();
 }
@@ -52,6 +57,16 @@ static void check_starves_nothing(skua_task_fn *fn) {
 }
 
 Test(fairness, a_task_that_respawns_starves_nothing) { check_starves_nothing(respawn); }
+Test(fairness, a_long_task_that_respawns_starves_no_outside_work) {
+    pool = fixed_pool(1);
+    OK(skua_spawn(pool, respawn_slowly, NULL));
+    AWAIT(stats_of(pool).completed >= 10);
+    spawn_many(pool, 3, finish);
+    AWAIT_EQ(finished, 3);
+    go = true;
+    finish_pool(pool);
+}
+
 Test(fairness, a_task_that_yields_starves_nothing) { check_starves_nothing(keep_yielding); }
 Test(fairness, a_loop_of_forks_starves_nothing) { check_starves_nothing(keep_forking); }
 Test(fairness, a_loop_of_calls_that_never_wait_starves_nothing) { check_starves_nothing(keep_calling); }
@@ -59,7 +74,8 @@ Test(fairness, a_loop_of_spawns_and_waits_starves_nothing) { check_starves_nothi
 
 /* Whichever end of the deque is served, and whatever fills the gap, there is a respawner to be found. */
 TEST_ON_WORKERS(fairness, tasks_between_respawners_run, 1) {
-    for (int i = 0; i < 1000; i++) skua_invoke(do_nothing, NULL, do_nothing, NULL); /* no thief comes: a private spell */
+    for (int i = 0; i < 1000; i++)
+        skua_invoke(do_nothing, NULL, do_nothing, NULL); /* no thief comes: a private spell */
     spawn_many(NULL, 3, respawn);
     spawn_many(NULL, 3, finish);
     spawn_many(NULL, 8, respawn);

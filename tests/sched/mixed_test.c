@@ -133,6 +133,7 @@ Test(tasks_timers_and_sockets, run_beside_timers_that_are_always_due) {
     skua_timer *timers[2];
     for (int i = 0; i < 2; i++) OK(skua_schedule_fixed_rate(&timers[i], pool, 0, 1, tick_slowly, NULL));
     run_in_task(pool, sleep_among_ticks, NULL);
+    run_in_task(pool, do_nothing, NULL);
     for (int i = 0; i < 2; i++) skua_timer_destroy(timers[i]);
     finish_pool(pool);
 }
