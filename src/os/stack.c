@@ -30,9 +30,13 @@ typedef struct skua__slab {
 
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
-static size_t stride(const skua__stack_arena *arena) { return SKUA__GUARD_SIZE + arena->stack_size; }
 static size_t record_size(size_t capacity) { return sizeof(skua__slab) + capacity * sizeof(skua__stack); }
 static skua__slab *slab_of(skua__node *node) { return node ? SKUA__CONTAINER(node, skua__slab, node) : NULL; }
+
+/* An odd number of pages, or the stacks' top pages would all compete for a few sets of the TLB. */
+static size_t stride(const skua__stack_arena *arena) {
+    return (SKUA__GUARD_SIZE + arena->stack_size) | skua__page_size();
+}
 
 /* How many stacks to try for, when the arena has `existing`. */
 static size_t next_capacity(const skua__stack_arena *arena, size_t existing) {

@@ -20,8 +20,8 @@ enum {
 
 static void renew_budget(skua__worker *worker, int64_t elapsed) {
     int32_t allowance = worker->chores.allowance;
-    if (elapsed > 2 * ROUND_TARGET)
-        allowance = (int32_t)(allowance * ROUND_TARGET / elapsed);
+    if (elapsed / 2 > ROUND_TARGET)
+        allowance = (int32_t)((int64_t)allowance * ROUND_TARGET / elapsed);
     else if (elapsed < ROUND_TARGET)
         allowance = allowance < MAX_ALLOWANCE / 2 ? 2 * allowance + SKUA__COST_START : MAX_ALLOWANCE;
     worker->chores.allowance = allowance;

@@ -25,6 +25,8 @@ void skua__steal_review(skua__worker *worker) {
     const int64_t turns = (int64_t)(skua__load(&worker->turns, relaxed) - pacing->stole_turns);
     pacing->stole_at = 0;
     pacing->paid = ran > LONG_RUN || ran > STEAL_COST + TURN_COST * turns;
+    pacing->extra_jobs =
+        ran > STEAL_COST ? pacing->extra_jobs / 4 : skua__clock_earlier(2 * pacing->extra_jobs + 1, STEAL_BATCH);
     pacing->backoff = pacing->paid ? 0 : skua__clock_earlier(2 * pacing->backoff + MIN_BACKOFF, MAX_BACKOFF);
     pacing->backoff_end = worker->now + pacing->backoff;
 }
@@ -37,6 +39,16 @@ static uint32_t queued_kinds(const skua__worker *worker) {
 /* Changes whenever the worker starts, resumes, spawns or forks something. */
 static uint64_t progress_of(const skua__worker *worker) {
     return skua__load(&worker->turns, relaxed) + ((uint64_t)skua__load(&worker->head.deque.bottom, relaxed) << 32);
+}
+
+/* In a recursion the oldest job is half of the work, and the newer ones are what the victim will join next. So jobs are
+ * taken singly until that turns out to be too little. */
+static int64_t steal_unstarted(skua__worker *worker, skua__worker *victim) {
+    skua__deque *const mine = &worker->head.deque;
+    if (skua__deque_steal(&victim->head.deque, mine, 1, skua__job_moved) == 0) return 0;
+    const bool is_job = skua__deque_peek(mine, skua__load(&mine->bottom, relaxed) - 1) & SKUA__OWNER_JOB;
+    const int64_t more = is_job ? worker->pacing.extra_jobs : STEAL_BATCH;
+    return 1 + (more > 0 ? skua__deque_steal(&victim->head.deque, mine, more, skua__job_moved) : 0);
 }
 
 static int64_t steal_woken(skua__worker *worker, skua__worker *victim, bool next_too) {
@@ -55,7 +67,7 @@ static bool record(skua__worker *worker, const skua__worker *victim, int64_t cou
 }
 
 static bool steal(skua__worker *worker, skua__worker *victim, bool next_too) {
-    int64_t count = skua__deque_steal(&victim->head.deque, &worker->head.deque, STEAL_BATCH, skua__job_moved);
+    int64_t count = steal_unstarted(worker, victim);
     if (count == 0) count = steal_woken(worker, victim, next_too);
     if (!record(worker, victim, count)) return false;
     worker->pacing.stole_at = worker->now = skua__clock_now();
