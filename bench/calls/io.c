@@ -64,10 +64,11 @@ static void discard(void *fd) {
     while (skua_read(fd, buffer, sizeof buffer, SKUA_FOREVER) > 0) continue;
 }
 
+enum { MAX_KIB = 10000 };
+
 static void send_kibibytes(skua_fd *near, long count) {
-    void *bytes = new_array(count, 1024);
+    static char bytes[MAX_KIB * 1024];
     MUST(skua_write(near, bytes, (size_t)count * 1024, NULL, SKUA_FOREVER));
-    free(bytes);
 }
 
 static void make_round_trips(const setting *at) { talk_to(at, echo, send_pings); }
@@ -106,6 +107,6 @@ static void poll_for_last(const setting *at) {
 
 const use io_uses[] = {
     {"fd_adopt", adopt_pairs, 1000},    {"fd_round_trip", make_round_trips, 1000},
-    {"fd_write_kib", write_at_once, 0}, {"tcp_connect", connect_and_accept, 1000},
+    {"fd_write_kib", write_at_once, MAX_KIB}, {"tcp_connect", connect_and_accept, 1000},
     {"poll", poll_for_last, 1000},      {0},
 };
