@@ -47,3 +47,5 @@ target_link_libraries(skua_suite PRIVATE bench_workloads bench_harness skua_prog
 
 add_executable(skua_calls calls/main.c calls/sched.c calls/sync.c calls/chan.c calls/flow.c calls/io.c)
 target_link_libraries(skua_calls PRIVATE bench_harness skua_program)
+
+add_subdirectory(limiters)

@@ -1,0 +1,3 @@
+module limiters
+
+go 1.22
