@@ -6,7 +6,7 @@ static skua_pool *pool;
 TASK(call_with_random_gaps) {
     rng generator = rng_seeded((uint64_t)INT(arg));
     for (int round = 0; round < SCALED(1500); round++) {
-        spin((int64_t)rng_below(&generator, SKUA_US(round % 4 ? 50 : 200)));
+        spin((int64_t)rng_below(&generator, round % 4 ? SKUA_US(50) : SKUA_US(200)));
         run_in_task(pool, finish, NULL);
     }
 }
