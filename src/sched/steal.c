@@ -9,6 +9,7 @@
 
 enum {
     STEAL_BATCH = 256,
+    RECURSION_DEPTH = 32,
     STALL_TIME = 3000,
     /* A steal paid if it kept the thief busy for STEAL_COST and TURN_COST a task, or for LONG_RUN. */
     STEAL_COST = 2000,
@@ -25,8 +26,6 @@ void skua__steal_review(skua__worker *worker) {
     const int64_t turns = (int64_t)(skua__load(&worker->turns, relaxed) - pacing->stole_turns);
     pacing->stole_at = 0;
     pacing->paid = ran > LONG_RUN || ran > STEAL_COST + TURN_COST * turns;
-    pacing->extra_jobs =
-        ran > STEAL_COST ? pacing->extra_jobs / 4 : skua__clock_earlier(2 * pacing->extra_jobs + 1, STEAL_BATCH);
     pacing->backoff = pacing->paid ? 0 : skua__clock_earlier(2 * pacing->backoff + MIN_BACKOFF, MAX_BACKOFF);
     pacing->backoff_end = worker->now + pacing->backoff;
 }
@@ -42,12 +41,14 @@ static uint64_t progress_of(const skua__worker *worker) {
 }
 
 /* In a recursion the oldest job is half of the work, and the newer ones are what the victim will join next. So jobs are
- * taken singly until that turns out to be too little. */
+ * taken singly, unless there are more than a recursion would hold. */
 static int64_t steal_unstarted(skua__worker *worker, skua__worker *victim) {
     skua__deque *const mine = &worker->head.deque;
     if (skua__deque_steal(&victim->head.deque, mine, 1, skua__job_moved) == 0) return 0;
     const bool is_job = skua__deque_peek(mine, skua__load(&mine->bottom, relaxed) - 1) & SKUA__OWNER_JOB;
-    const int64_t more = is_job ? worker->pacing.extra_jobs : STEAL_BATCH;
+    const int64_t more = is_job
+                             ? skua__clock_earlier(skua__deque_size(&victim->head.deque) - RECURSION_DEPTH, STEAL_BATCH)
+                             : STEAL_BATCH;
     return 1 + (more > 0 ? skua__deque_steal(&victim->head.deque, mine, more, skua__job_moved) : 0);
 }
 

@@ -31,7 +31,6 @@ typedef struct skua__pacing {
     int64_t stole_at; /* 0 once that steal has been judged */
     uint64_t stole_turns;
     int64_t backoff, backoff_end;
-    int64_t extra_jobs;  /* to steal along with the oldest */
     bool paid;           /* the last steal */
     bool is_chasing;     /* it has just caught up with a stream of submissions */
     unsigned long_lulls; /* spells without work, in a row, that outlasted any spin */
