@@ -28,6 +28,9 @@ add_library(bench_workloads STATIC
     programs/broadcast.c
     programs/fanout.c)
 target_link_libraries(bench_workloads PUBLIC bench_common)
+# Rust's compiler unrolls inner loops unasked, and gcc does not.
+set_source_files_properties(programs/sort.c programs/matmul.c programs/stencil.c
+    PROPERTIES COMPILE_OPTIONS -funroll-loops)
 
 add_library(bench_main OBJECT workloads/main.c common/protocol.c)
 
