@@ -88,6 +88,18 @@ SKUA_API void skua_pool_destroy(skua_pool *pool);
 /** Reads the pool's counters into `out`. */
 SKUA_API void skua_pool_get_stats(skua_pool *pool, skua_pool_stats *out);
 
+/** Writes a description of the pool to `fd`: its name and counters, then every task that has started, with what it
+ * waits on, for how long, and its backtrace. Like tasks are grouped. The text is for people, and may change.
+ *
+ * The pool runs on meanwhile. The call keeps its thread until all is written, and is not safe in a signal handler.
+ *
+ * Returns 0, or:
+ * - `-EBADF`, or another error of `write()`
+ * - `-ENOMEM` no memory; nothing was written
+ * - `-ESHUTDOWN` the pool was inherited through `fork()`
+ */
+SKUA_API int skua_pool_dump(skua_pool *pool, int fd);
+
 /** Sets the options with which the default pool will start.
  *
  * Returns 0, or:

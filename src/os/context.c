@@ -122,8 +122,9 @@ void skua__context_init_thread(skua__context *context) {
     announce_thread(context);
 }
 
-void skua__context_frame(const skua__context *context, uintptr_t *pc, uintptr_t *frame_pointer) {
+SKUA__UNCHECKED uintptr_t skua__context_frame(const skua__context *context, uintptr_t *pc, uintptr_t *frame_pointer) {
     const saved_registers *registers = context->stack_pointer;
     *pc = registers->pc;
     *frame_pointer = registers->frame_pointer;
+    return (uintptr_t)(registers + 1);
 }

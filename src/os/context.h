@@ -32,8 +32,9 @@ void skua__context_init_thread(skua__context *context);
 /* Abandons a suspended or unstarted context. Due before its memory is used again, for a new context too, or freed. */
 void skua__context_destroy(skua__context *context);
 
-/* Where a suspended context will resume, and its frame pointer there. The chain of frames ends in a zero. */
-void skua__context_frame(const skua__context *context, uintptr_t *pc, uintptr_t *frame_pointer);
+/* Where a suspended context will resume, and its frame pointer there. The chain of frames ends in a zero.
+ * Returns the stack pointer there. If the context is resumed meanwhile, the results mean nothing. */
+uintptr_t skua__context_frame(const skua__context *context, uintptr_t *pc, uintptr_t *frame_pointer);
 
 void *skua__context_swap(void **save, void *resume, void *message);
 void *skua__context_swap_sanitized(skua__context *from, skua__context *to, void *message);

@@ -20,4 +20,7 @@
 #define SKUA__TSAN 0
 #endif
 
+/* For a function that reads, on purpose, a stack that another thread may be using. */
+#define SKUA__UNCHECKED __attribute__((noinline, no_sanitize("address", "thread")))
+
 #endif

@@ -38,6 +38,10 @@ uintptr_t skua__stack_floor(const skua__stack *stack) {
 static void trim(skua__alarm *alarm) {
     skua_pool *const pool = SKUA__CONTAINER(alarm, skua_pool, fibers.trim);
     skua__fiber_store *const store = &pool->fibers;
+    if (!skua__lock_try(&store->keep_lock)) {
+        skua__alarm_arm(alarm, pool, skua__clock_now() + TRIM_PERIOD);
+        return;
+    }
     skua__list doomed = {0};
     size_t count = 0;
     skua__lock_take(&store->free_lock);
@@ -63,6 +67,7 @@ static void trim(skua__alarm *alarm) {
     }
     skua__store(&store->count, skua__load(&store->count, relaxed) - count, relaxed);
     skua__lock_release(&store->all_lock);
+    skua__lock_release(&store->keep_lock);
     skua__stack_free(&store->arena, stacks, count);
     if (again) skua__alarm_arm(alarm, pool, skua__clock_now() + (unfinished ? TRIM_PAUSE : TRIM_PERIOD));
 }
@@ -73,8 +78,10 @@ void skua__fiber_store_init(skua__fiber_store *store, size_t stack_size) {
 }
 
 void skua__fiber_store_destroy(skua__fiber_store *store) {
+    skua__lock_take(&store->keep_lock);
     for (skua__node *node; (node = skua__list_pop(&store->all));)
         skua__context_destroy(&SKUA__CONTAINER(node, skua__fiber, registered)->context);
+    skua__lock_release(&store->keep_lock);
     skua__stack_arena_destroy(&store->arena);
 }
 

@@ -36,7 +36,8 @@ typedef struct skua__fiber_cache {
 
 typedef struct skua__fiber_store {
     skua__stack_arena arena;
-    skua__lock all_lock; /* while it is held, no fiber in `all` vanishes */
+    skua__lock keep_lock; /* held throughout a dump, to keep fibers from vanishing; a trim never waits for it */
+    skua__lock all_lock;  /* while it is held, no fiber in `all` vanishes */
     skua__list all;
     SKUA__ATOMIC(size_t) count; /* of `all`; written under its lock */
     skua__lock free_lock;       /* guards the rest */

@@ -1,0 +1,23 @@
+/* Names for addresses of code and static data, from the symbol tables in the modules' files. Unlike dladdr() it knows
+ * static functions, and those of a program that exports nothing. */
+#ifndef SKUA_OS_SYMBOLS_H
+#define SKUA_OS_SYMBOLS_H
+
+#include <stdint.h>
+
+/* Keeps each table that it has read. Ready when zeroed; for one thread at a time. */
+typedef struct skua__symbols {
+    struct skua__symbol_table *tables;
+} skua__symbols;
+
+/* The strings last as long as the skua__symbols. */
+typedef struct skua__place {
+    const char *module; /* the file's name, or NULL if the address is in none */
+    const char *symbol; /* or NULL */
+    uintptr_t module_offset, symbol_offset;
+} skua__place;
+
+skua__place skua__symbols_find(skua__symbols *symbols, uintptr_t address);
+void skua__symbols_destroy(skua__symbols *symbols);
+
+#endif
