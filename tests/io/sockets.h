@@ -1,0 +1,110 @@
+/* Descriptors for the tests of src/io. Every socket is local. */
+#ifndef SKUA_TESTS_SOCKETS_H
+#define SKUA_TESTS_SOCKETS_H
+
+#include "support/support.h"
+
+#include <arpa/inet.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define LOOPBACK "127.0.0.1"
+
+typedef enum transport { PIPE, UNIX_STREAM, TCP, TRANSPORTS } transport;
+
+/* What is written to `far` is read from `near`; with sockets, the other way too. */
+typedef struct pair {
+    skua_fd *near, *far;
+} pair;
+
+static inline skua_fd *adopted(int raw) {
+    skua_fd *fd = NULL;
+    OK(skua_fd_adopt(&fd, raw));
+    return fd;
+}
+
+static inline struct sockaddr_in loopback_at(uint16_t port) {
+    return (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+static inline uint16_t port_of(int raw) {
+    struct sockaddr_in6 address = {0}; /* the port is in the same place for IPv4 */
+    OK(getsockname(raw, (struct sockaddr *)&address, &(socklen_t){sizeof address}));
+    return ntohs(address.sin6_port);
+}
+
+/* A socket of that type that holds a port. */
+static inline int bound_socket(int type) {
+    const int raw = socket(AF_INET, type, 0);
+    const struct sockaddr_in address = loopback_at(0);
+    OK(bind(raw, (const struct sockaddr *)&address, sizeof address));
+    return raw;
+}
+
+static inline void connect_raw(int raw, uint16_t port) {
+    const struct sockaddr_in address = loopback_at(port);
+    OK(connect(raw, (const struct sockaddr *)&address, sizeof address));
+}
+
+static inline uint16_t listen_on(skua_fd **listener, const char *host) {
+    OK(skua_tcp_listen(listener, host, 0));
+    return port_of(skua_fd_raw(*listener));
+}
+
+/* Fills a listener's backlog with the connection that it returns, so that the next has to wait. */
+static inline int saturate(const skua_fd *listener) {
+    const int filler = socket(AF_INET, SOCK_STREAM, 0);
+    OK(listen(skua_fd_raw(listener), 0));
+    connect_raw(filler, port_of(skua_fd_raw(listener)));
+    EQ(poll(&(struct pollfd){skua_fd_raw(listener), POLLIN, 0}, 1, -1), 1);
+    return filler;
+}
+
+static inline pair open_pair(transport kind) {
+    pair ends = {0};
+    if (kind == TCP) {
+        skua_fd *listener = NULL;
+        OK(skua_tcp_connect(&ends.far, LOOPBACK, listen_on(&listener, LOOPBACK), LONG));
+        OK(skua_accept(&ends.near, listener, LONG));
+        OK(skua_fd_close(listener));
+        return ends;
+    }
+    int raw[2];
+    OK(kind == PIPE ? pipe(raw) : socketpair(AF_UNIX, SOCK_STREAM, 0, raw));
+    return (pair){adopted(raw[0]), adopted(raw[1])};
+}
+
+static inline void close_pair(pair ends) {
+    OK(skua_fd_close(ends.near));
+    OK(skua_fd_close(ends.far));
+}
+
+static inline void say(skua_fd *fd, const char *text) { OK(skua_write(fd, text, strlen(text), NULL, LONG)); }
+
+/* One read must give exactly `text`. */
+static inline void hear(skua_fd *fd, const char *text) {
+    char heard[64];
+    EQ(skua_read(fd, heard, sizeof heard, LONG), strlen(text));
+    OK(memcmp(heard, text, strlen(text)));
+}
+
+/* Waits for the descriptor once, so that it is in the caller's epoll set. */
+static inline void wait_in_vain(skua_fd *fd) { EQ(skua_read(fd, &(char){0}, 1, SKUA_US(100)), -ETIMEDOUT); }
+
+static inline int entries_in(const char *path) {
+    DIR *const directory = opendir(path);
+    CHECK(directory);
+    int count = 0;
+    for (const struct dirent *entry; (entry = readdir(directory));) count += entry->d_name[0] != '.';
+    closedir(directory);
+    return count;
+}
+
+static inline int open_descriptors(void) { return entries_in("/proc/self/fd"); }
+
+#endif
