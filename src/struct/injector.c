@@ -130,14 +130,15 @@ static void return_ticket(skua__injector *injector, SKUA__ATOMIC(uint64_t) *curs
 
 bool skua__injector_init(skua__injector *injector) {
     skua__store(&injector->spare, NULL, relaxed);
-    const skua__segment *first = obtain_segment(injector);
+    skua__segment *const first = obtain_segment(injector);
+    skua__store(&injector->first, first, relaxed);
     skua__store(&injector->head, start_of(first, 0), relaxed);
     skua__store(&injector->tail, start_of(first, 0), relaxed);
     return first != NULL;
 }
 
 void skua__injector_destroy(skua__injector *injector) {
-    skua__segment *segment = segment_of(skua__load(&injector->head, relaxed));
+    skua__segment *segment = skua__load(&injector->first, relaxed);
     while (segment) {
         skua__segment *next = skua__load(&segment->next, relaxed);
         skua__free_lines(segment, sizeof *segment);
@@ -214,10 +215,14 @@ static size_t collect(skua__injector *injector, uint64_t ticket, size_t count, s
 
 static SKUA__NOINLINE void take_past_end(skua__injector *injector, uint64_t ticket) {
     /* Only now that the ticket pins the segment is it certain whether `tail` has left. Pairs with move_cursor(). */
-    if (same_segment(ticket, skua__load(&injector->tail, acquire)))
+    if (same_segment(ticket, skua__load(&injector->tail, acquire))) {
         return_ticket(injector, &injector->head, ticket);
-    else
-        move_cursor(injector, &injector->head, ticket, skua__load(&segment_of(ticket)->next, relaxed), 0);
+        return;
+    }
+    skua__segment *spent = segment_of(ticket);
+    skua__segment *const next = skua__load(&spent->next, relaxed);
+    skua__cas(&injector->first, &spent, next, relaxed, relaxed);
+    move_cursor(injector, &injector->head, ticket, next, 0);
 }
 
 size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max, size_t sharers) {

@@ -15,6 +15,7 @@ typedef struct skua__segment skua__segment;
 
 typedef struct skua__injector {
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(uint64_t) head; /* a cursor, written by consumers */
+    SKUA__ATOMIC(skua__segment *) first; /* `head`'s segment, as a pointer that leak checkers can follow */
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(uint64_t) tail; /* a cursor, written by producers */
     SKUA__ATOMIC(skua__segment *) spare;                   /* swapped by anyone, about twice a segment */
 } skua__injector;
