@@ -31,7 +31,7 @@ Test(idle, no_wake_up_between_pools_is_lost) {
 }
 
 TASK(sleep_a_moment) {
-    OK(skua_sleep(SKUA_US(INT(arg) * 20)));
+    OK(skua_sleep(INT(arg) * SKUA_US(20)));
     finished++;
 }
 

@@ -8,7 +8,7 @@ TASK(churn) {
     OK(skua_key_create(&key, NULL));
     skua_key_destroy(key);
     skua_invoke(do_nothing, NULL, do_nothing, NULL);
-    skua_sleep(SKUA_US(INT(arg) * 10));
+    skua_sleep(INT(arg) * SKUA_US(10));
     if (!go) OK(skua_spawn(NULL, churn, arg));
 }
 

@@ -40,7 +40,7 @@ extern "C" {
 #define LONG INT64_C(20000000000)
 
 #define UNUSED __attribute__((unused))
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define LENGTH(array) (sizeof(array) / sizeof *(array)) /* NOLINT(bugprone-sizeof-expression) */
 #define INT(pointer) ((int)(intptr_t)(pointer))
 #define PTR(number) ((void *)(intptr_t)(number))
 
