@@ -1,0 +1,171 @@
+/* What futures, groups, timers and reductions hold, and what they do without it. The linker sends the library's
+ * requests here. */
+#include "common.h"
+
+static atomic_long bytes_held;
+static atomic_bool refuses;
+
+#define WRAP(allocate, release)                                                                                        \
+    void *__real_##allocate(size_t size);                                                                              \
+    void *__wrap_##allocate(size_t size);                                                                              \
+    void __real_##release(void *memory, size_t size);                                                                  \
+    void __wrap_##release(void *memory, size_t size);                                                                  \
+    void *__wrap_##allocate(size_t size) {                                                                             \
+        if (refuses) return NULL;                                                                                      \
+        bytes_held += (long)size;                                                                                      \
+        return __real_##allocate(size);                                                                                \
+    }                                                                                                                  \
+    void __wrap_##release(void *memory, size_t size) {                                                                 \
+        if (memory) bytes_held -= (long)size;                                                                          \
+        __real_##release(memory, size);                                                                                \
+    }
+
+WRAP(skua__alloc, skua__free)
+WRAP(skua__alloc_lines, skua__free_lines)
+
+enum { MANY = 10000, CACHES = 256 << 10 };
+
+Test(held, destroy_frees_a_timer_at_once) {
+    static skua_timer *timers[MANY];
+    skua_pool *pool = fixed_pool(1);
+    run_in_task(pool, do_nothing, NULL);
+    OK(skua_schedule_once(NULL, pool, SKUA_FOREVER, finish, NULL));
+    const long before = bytes_held;
+    FOR(i, MANY) OK(skua_schedule_once(&timers[i], pool, LONG, finish, NULL));
+    EQ(bytes_held - before, MANY * 64);
+    FOR(i, MANY) skua_timer_destroy(timers[i]);
+    EQ(bytes_held, before);
+    FOR(i, MANY) OK(skua_schedule_once(NULL, pool, LONG, finish, NULL));
+    OK(skua_pool_close(pool, LONG));
+    LT(bytes_held, before);
+    skua_pool_destroy(pool);
+}
+
+Test(held, waiters_and_continuations_that_give_up_leave_nothing_on_an_open_future) {
+    skua_future *promises[40];
+    FOR(i, 40) promises[i] = new_promise();
+    skua_pool *pool = fixed_pool(1);
+    run_in_task(pool, do_nothing, NULL);
+    skua_future_destroy(new_then(promises[0], pool, add_one));
+    const long before = bytes_held;
+    FOR(i, SCALED(MANY)) {
+        EQ(skua_future_wait_any(promises, 40, 1), -ETIMEDOUT);
+        skua_future_destroy(new_then(promises[0], pool, add_one));
+    }
+    EQ(bytes_held, before);
+    FOR(i, 40) skua_future_release(promises[i]);
+    finish_pool(pool);
+}
+
+static skua_future *batch[MANY];
+
+TASK(make_batch) { FOR(i, MANY) batch[i] = new_promise(); }
+TASK(release_batch) { FOR(i, MANY) skua_future_release(batch[i]); }
+
+Test(held, caches_stay_bounded_when_one_worker_allocates_and_another_frees) {
+    skua_pool *maker = fixed_pool(1);
+    skua_pool *releaser = fixed_pool(1);
+    const long before = bytes_held;
+    FOR(i, 3) {
+        run_in_task(maker, make_batch, NULL);
+        run_in_task(releaser, release_batch, NULL);
+    }
+    LE(bytes_held - before, CACHES);
+    finish_pool(maker);
+    finish_pool(releaser);
+}
+
+Test(held, the_last_handle_that_outlives_a_pool_frees_it) {
+    const long before = bytes_held;
+    skua_pool *pool = fixed_pool(2);
+    skua_timer *timer;
+    OK(skua_schedule_fixed_rate(&timer, pool, 0, 1, finish, NULL));
+    FOR(i, 100) OK(skua_schedule_once(NULL, pool, SKUA_US(i * 10), do_nothing, NULL));
+    skua_group *group = GROUP(.pool = pool, .timeout = LONG);
+    AWAIT(finished);
+    skua_pool_destroy(pool);
+    skua_timer_destroy(timer);
+    GT(bytes_held, before);
+    skua_group_destroy(group);
+    EQ(bytes_held, before);
+}
+
+Test(no_memory, calls_fail_and_have_no_effect) {
+    skua_pool *pool = fixed_pool(1);
+    skua_future *promises[40];
+    FOR(i, 40) promises[i] = new_promise();
+    skua_future *future = NULL;
+    skua_group *group = NULL;
+    skua_timer *timer = NULL;
+    FOR(round, 2) { /* before and after the pool has its services */
+        refuses = true;
+        EQ(skua_async(&future, pool, echo, NULL), -ENOMEM);
+        EQ(skua_promise_create(&future), -ENOMEM);
+        EQ(skua_future_then(&future, promises[0], pool, add_one, NULL), -ENOMEM);
+        EQ(skua_future_wait_any(promises, 40, LONG), -ENOMEM);
+        EQ(skua_group_create(&group, &(skua_group_options){.pool = pool}), -ENOMEM);
+        EQ(skua_schedule_once(&timer, pool, 0, finish, NULL), -ENOMEM);
+        refuses = false;
+        CHECK(!future && !group && !timer);
+        skua_future_destroy(new_then(promises[0], pool, add_one));
+        OK(skua_schedule_once(NULL, pool, SKUA_FOREVER, finish, NULL));
+    }
+    finish_pool(pool);
+    EQ(finished, 0);
+    FOR(i, 40) skua_future_release(promises[i]);
+}
+
+MEMBER(spawn_without_memory) {
+    refuses = true;
+    const int status = skua_group_spawn(arg, return_arg, NULL);
+    refuses = false;
+    return status;
+}
+
+Test(no_memory, a_members_spawn_fails_and_takes_no_permit) {
+    skua_pool *pool = fixed_pool(1);
+    skua_limiter *limiter = new_limiter(1);
+    skua_group *group = GROUP(.pool = pool, .limiter = limiter);
+    OK(skua_group_spawn(group, spawn_without_memory, group));
+    EQ(finish_group(group), -ENOMEM);
+    CHECK(skua_limiter_count(limiter) == 0 && finished == 0);
+    skua_limiter_destroy(limiter);
+    finish_pool(pool);
+}
+
+/* More fall due at once than a worker's deque holds before it grows. */
+Test(no_memory, accepted_timers_and_continuations_still_run) {
+    skua_pool *pool = stall(fixed_pool(1));
+    skua_future *source = new_promise();
+    FOR(i, MANY) OK(skua_schedule_once(NULL, pool, 0, finish, NULL));
+    FOR(i, MANY) skua_future_release(new_then(source, pool, add_one));
+    refuses = true;
+    resolve_with_7(source);
+    go = true;
+    NAP_UNTIL(finished == 2 * MANY);
+    refuses = false;
+    skua_future_release(source);
+    finish_pool(pool);
+}
+
+typedef struct histogram {
+    int counts[100];
+} histogram;
+
+static void count_range(size_t begin, size_t end, void *partial, UNUSED void *arg) {
+    refuses = true;
+    for (; begin < end; begin++) ((histogram *)partial)->counts[begin % 100]++;
+}
+
+static void add_counts(void *left, const void *right, UNUSED void *arg) {
+    FOR(i, 100)((histogram *)left)->counts[i] += ((const histogram *)right)->counts[i];
+}
+
+TEST_ON_WORKERS(no_memory, a_reduction_stops_splitting_and_is_still_right, 1) {
+    FOR(round, 2) { /* memory runs out after the first range, and then there is none from the start */
+        histogram result = {0};
+        OK(skua_parallel_reduce(NULL, 0, MANY, 1, &result, sizeof result, count_range, add_counts, NULL));
+        FOR(i, 100) EQ(result.counts[i], MANY / 100);
+    }
+    refuses = false;
+}
