@@ -21,8 +21,8 @@ typedef void skua_fold_fn(size_t begin, size_t end, void *partial, void *arg);
 typedef void skua_combine_fn(void *left, const void *right, void *arg);
 
 /** Calls `fn` on ranges that together hold each index from `begin` up to `end` once, and waits for them. The loop is
- * halved for as long as both halves have `grain` iterations. With a `grain` of 0 it is split only as fast as other
- * workers take the pieces. From outside the pool the call first waits for room, if the queue is bounded.
+ * halved for as long as both halves have `grain` iterations. A `grain` of 0 makes a few dozen ranges for
+ * each worker, however long the loop. From outside the pool the call first waits for room, if the queue is bounded.
  *
  * Returns 0, or:
  * - `-EINVAL` `fn` is NULL, or `begin` is above `end`

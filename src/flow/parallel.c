@@ -1,8 +1,8 @@
 /* Parallel loops, by halving. A plain loop is a reduction whose result has no bytes.
  *
- * With no grain given, the halving is lazy: a range runs in small steps, and offers half of what is left only when its
- * worker has nothing else on offer. So a loop that nobody helps with forks a handful of times, and an uneven one is
- * split just where the work turns out to be. */
+ * All that is left of a loop is on offer at every moment, as a few ranges of doubling size, so thieves take big pieces
+ * first and the smallest even out the end. Splitting only when a thief asks would save forks, but a fork costs hardly
+ * more than the call that it replaces, and one slow range would hold up all the unsplit work behind it. */
 #include "os/memory.h"
 #include "sched/submit.h"
 
@@ -10,13 +10,14 @@
 #include <string.h>
 
 enum {
-    STEPS_PER_WORKER = 32, /* a worker ends at most one step after the others: about 3% of an even loop */
+    /* For a grain of 0. A worker ends at most one range after the others: about 3% of an even loop. */
+    RANGES_PER_WORKER = 32,
+    RANGES_PER_WORKER_IF_LARGE = 8, /* where each costs an allocation, a copy and a long `combine` */
     SMALL_PARTIAL = 2 * SKUA__CACHE_LINE,
 };
 
 typedef struct loop {
     size_t grain;
-    bool is_lazy;
     skua_range_fn *body; /* NULL in a reduction */
     skua_fold_fn *fold;
     skua_combine_fn *combine;
@@ -68,36 +69,33 @@ static SKUA__NOINLINE void reduce_halves(range *left, range *right) {
     right->partial = NULL;
 }
 
-static bool has_work_on_offer(void) { return skua__deque_size(&skua__worker_head_here()->deque) > 0; }
-
 static void run_range(void *arg) {
     const range *const whole = arg;
     const loop *const self = whole->loop;
-    size_t begin = whole->begin;
-    for (size_t half; (half = (whole->end - begin) / 2) >= self->grain; begin += self->grain) {
-        if (self->is_lazy && has_work_on_offer()) {
-            run_serially(self, begin, begin + self->grain, whole->partial);
-            continue;
-        }
-        range left = {self, begin, begin + half, whole->partial};
-        range right = {self, begin + half, whole->end, NULL};
-        if (self->body)
-            skua_invoke(run_range, &right, run_range, &left);
-        else
-            reduce_halves(&left, &right);
+    const size_t half = (whole->end - whole->begin) / 2;
+    if (half < self->grain) {
+        run_serially(self, whole->begin, whole->end, whole->partial);
         return;
     }
-    run_serially(self, begin, whole->end, whole->partial);
+    range left = {self, whole->begin, whole->begin + half, whole->partial};
+    range right = {self, left.end, whole->end, NULL};
+    if (self->body)
+        skua_invoke(run_range, &right, run_range, &left);
+    else
+        reduce_halves(&left, &right);
+}
+
+static size_t choose_grain(const skua_pool *pool, size_t count, size_t size) {
+    const size_t each = size > SMALL_PARTIAL ? RANGES_PER_WORKER_IF_LARGE : RANGES_PER_WORKER;
+    const size_t grain = count / (each * pool->options.workers);
+    return grain ? grain : 1;
 }
 
 static int run_loop(skua_pool *pool, loop *self, size_t begin, size_t end, void *result) {
     if (begin > end) return -EINVAL;
     const int status = skua__pool_resolve(&pool);
     if (status < 0 || begin == end) return status;
-    if (self->grain == 0) {
-        self->is_lazy = true;
-        self->grain = (end - begin - 1) / ((size_t)pool->options.workers * STEPS_PER_WORKER) + 1;
-    }
+    if (self->grain == 0) self->grain = choose_grain(pool, end - begin, self->size);
     range whole = {self, begin, end, result};
     return skua__run_as_job(pool, run_range, &whole);
 }

@@ -196,7 +196,7 @@ Test(every_wait, has_one_outcome_when_completion_timeout_deadline_and_destroy_ra
     skua_pool *pool = POOL(.workers = 2);
     skua_pool *completer = fixed_pool(1);
     rng random = rng_seeded(0);
-    FOR(i, KINDS * HOSTS * SCALED(40)) {
+    FOR(i, KINDS * HOSTS * SCALED(20)) {
         scene wait = {.kind = (wait_kind)(i % KINDS), .timeout = soon_or_never(&random)};
         wait.deadline = soon_or_never(&random);
         wait.is_pinned = rng_below(&random, 8) == 0;

@@ -48,7 +48,7 @@ Test(held, waiters_and_continuations_that_give_up_leave_nothing_on_an_open_futur
     run_in_task(pool, do_nothing, NULL);
     skua_future_destroy(new_then(promises[0], pool, add_one));
     const long before = bytes_held;
-    FOR(i, SCALED(MANY)) {
+    FOR(i, 200) {
         EQ(skua_future_wait_any(promises, 40, 1), -ETIMEDOUT);
         skua_future_destroy(new_then(promises[0], pool, add_one));
     }

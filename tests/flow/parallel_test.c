@@ -36,14 +36,14 @@ TEST_ON_WORKERS(loop, with_no_grain_a_huge_range_takes_few_calls, 1) {
     LE(started, 100);
 }
 
-/* All the work is in the first eighth, and none of it ends until two workers are in it. */
+/* All the work is in the first eighth, and none of it ends until two ranges are in it. */
 static void meet_near_the_start(size_t begin, UNUSED size_t end, UNUSED void *arg) {
     if (begin >= MOST / 8) return;
     started++;
     AWAIT(started >= 2);
 }
 
-TEST_ON_WORKERS(loop, with_no_grain_an_uneven_loop_is_shared, 2) {
+TEST_ON_WORKERS(loop, with_no_grain_a_slow_range_holds_up_no_other, 2) {
     OK(skua_parallel_for(NULL, 0, MOST, 0, meet_near_the_start, NULL));
     GE(started, 2);
 }
