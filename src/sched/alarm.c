@@ -90,7 +90,7 @@ void skua__alarms_ring(skua__alarms *alarms, int64_t now) {
             skua__alarm *const alarm = SKUA__CONTAINER(entry, skua__alarm, entry);
             alarms->ringing = alarm;
             alarms->rests_until = (now + SHORTEST_REST) | (REST_GRID - 1);
-            skua__event_timer(worker, now - entry->deadline);
+            skua__event_timer(now - entry->deadline);
             skua__lock_release(&alarms->lock);
             alarm->ring(alarm);
             skua__lock_take(&alarms->lock);

@@ -1,25 +1,60 @@
-/* The scheduler's events, for probes and traces. `worker` is the caller's, or NULL on a plain thread. */
+/* The scheduler's events, for probes and traces. `worker` is the caller's, or NULL on a plain thread. Unwatched, an
+ * event costs a no-op and at most one test. docs/debugging.md lists the probes. */
 #ifndef SKUA_SCHED_EVENTS_H
 #define SKUA_SCHED_EVENTS_H
 
+#include "os/probe.h"
+#include "sched/trace.h"
 #include "sched/worker.h"
 
-SKUA__INLINE void skua__event_spawn(const skua__worker *worker, skua__item item) { (void)worker, (void)item; }
+SKUA__INLINE bool skua__is_traced(const skua__worker *worker) {
+    return SKUA__UNLIKELY(worker ? worker->track != NULL : skua__load(&skua__tracing, relaxed));
+}
+
+SKUA__INLINE void skua__event_spawn(skua__item item) { SKUA__PROBE2(spawn, item.fn, item.arg); }
+
 SKUA__INLINE void skua__event_start(const skua__worker *worker, const skua__fiber *fiber, skua__item item) {
-    (void)worker, (void)fiber, (void)item;
+    SKUA__PROBE3(start, fiber, item.fn, item.arg);
+    if (SKUA__UNLIKELY(worker->track)) skua__trace_run(worker, fiber);
 }
+
 SKUA__INLINE void skua__event_finish(const skua__worker *worker, const skua__fiber *fiber) {
-    (void)worker, (void)fiber;
+    SKUA__PROBE1(finish, fiber);
+    if (SKUA__UNLIKELY(worker->track)) skua__trace_finish(worker);
 }
-SKUA__INLINE void skua__event_park(const skua__worker *worker, const skua__fiber *fiber) { (void)worker, (void)fiber; }
+
+/* Also when it yields or is preempted: it then waits in no call. */
+SKUA__INLINE void skua__event_park(const skua__worker *worker, const skua__fiber *fiber) {
+    SKUA__PROBE3(park, fiber, SKUA__PROBED(fiber->fn), SKUA__PROBED(fiber->waits_in));
+    if (SKUA__UNLIKELY(worker->track)) skua__trace_park(worker, fiber);
+}
+
 SKUA__INLINE void skua__event_resume(const skua__worker *worker, const skua__fiber *fiber) {
-    (void)worker, (void)fiber;
+    SKUA__PROBE3(resume, fiber, SKUA__PROBED(fiber->fn), SKUA__PROBED(fiber->waits_in));
+    if (SKUA__UNLIKELY(worker->track)) skua__trace_run(worker, fiber);
 }
-SKUA__INLINE void skua__event_wake(const skua__worker *worker, const skua__fiber *fiber) { (void)worker, (void)fiber; }
+
+SKUA__INLINE void skua__event_wake(const skua__worker *worker, const skua__fiber *fiber) {
+    SKUA__PROBE1(wake, fiber);
+    if (skua__is_traced(worker)) skua__trace_wake(worker, fiber);
+}
+
+SKUA__INLINE void skua__event_name(const char *name) {
+    const skua__worker *const worker = skua__worker_here();
+    if (SKUA__UNLIKELY(worker && worker->track)) skua__trace_name(worker, name);
+}
+
 SKUA__INLINE void skua__event_steal(const skua__worker *worker, const skua__worker *victim, int64_t count) {
-    (void)worker, (void)victim, (void)count;
+    SKUA__PROBE3(steal, worker->index, victim->index, count);
+    if (SKUA__UNLIKELY(worker->track)) skua__trace_steal(worker, victim, count);
 }
-SKUA__INLINE void skua__event_handoff(const skua_pool *pool) { (void)pool; }
-SKUA__INLINE void skua__event_timer(const skua__worker *worker, int64_t lateness) { (void)worker, (void)lateness; }
+
+SKUA__INLINE void skua__event_handoff(const skua_pool *pool) {
+    const skua__worker *const worker = skua__worker_here();
+    SKUA__PROBE1(handoff, pool);
+    if (skua__is_traced(worker)) skua__trace_handoff(worker);
+}
+
+SKUA__INLINE void skua__event_timer(int64_t lateness) { SKUA__PROBE1(timer, lateness); }
 
 #endif

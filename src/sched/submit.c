@@ -23,11 +23,11 @@ static int inject(skua_pool *pool, skua__item item) {
     const int status = admit(pool);
     if (status < 0) return status;
     item.owner |= SKUA__OWNER_URGENT;
+    skua__event_spawn(item); /* first, or its start could come before it */
     if (SKUA__UNLIKELY(skua__load(&pool->stackless, relaxed) || !skua__injector_push(&pool->injector, &item))) {
         retract(pool);
         return -ENOMEM;
     }
-    skua__event_spawn(skua__worker_here(), item);
     skua__pool_announce(pool);
     return 0;
 }
@@ -70,7 +70,7 @@ void skua__post_accepted(skua_pool *pool, skua__post *post) {
     skua__worker *const worker = skua__worker_here();
     if (skua__pool_is_inherited(pool)) return;
     post->item.owner |= SKUA__OWNER_URGENT;
-    skua__event_spawn(worker, post->item);
+    skua__event_spawn(post->item);
     if (worker && worker->pool == pool && skua__deque_reserve(&worker->head.deque, 1)) {
         skua__deque_push(&worker->head.deque, post->item);
         skua__worker_announce(worker, SKUA__WORK_SPAWNED);

@@ -33,7 +33,7 @@ SKUA__INLINE skua__item skua__item_of(skua__owner *owner, skua_task_fn *fn, void
 SKUA__INLINE int skua__submit_here(skua__worker *worker, skua__item item) {
     if (SKUA__UNLIKELY(skua__load(&worker->pool->stackless, relaxed) || !skua__deque_reserve(&worker->head.deque, 1)))
         return -ENOMEM;
-    skua__event_spawn(worker, item);
+    skua__event_spawn(item);
     skua__count(&worker->counters.spawned, 1);
     skua__deque_push(&worker->head.deque, item);
     skua__worker_announce(worker, SKUA__WORK_SPAWNED);

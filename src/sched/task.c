@@ -1,6 +1,6 @@
 /* A task's identity, and the clean-up after one that left something behind. */
+#include "sched/events.h"
 #include "sched/key.h"
-#include "sched/worker.h"
 
 #include <skua/task.h>
 
@@ -41,6 +41,7 @@ void skua_task_set_name(const char *name) {
     skua__task *const task = skua__task_here();
     skua__task_soil(task);
     skua__store(&task->name, name, release); /* pairs with a dump, which reads the text */
+    skua__event_name(name);
 }
 
 const char *skua_version(void) { return SKUA_VERSION; }

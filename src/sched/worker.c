@@ -2,6 +2,7 @@
 
 #include "sched/pool.h"
 #include "sched/record.h"
+#include "sched/trace.h"
 
 /* Exported, because the inline fork and join read it; and only ever from assembly. */
 SKUA_API __attribute__((used)) SKUA__THREAD_LOCAL skua__worker *skua__this_worker;
@@ -14,6 +15,7 @@ skua__worker *skua__worker_create(skua_pool *pool, unsigned index) {
     worker->head.wanted = &pool->idle.wanted;
     worker->pool = pool;
     worker->index = index;
+    worker->track = skua__track_open(pool->name, index);
     worker->random = index;
     worker->alarms = &pool->alarms[index % pool->options.workers];
     worker->home.task.pool = pool;
@@ -30,6 +32,7 @@ void skua__worker_drop_records(skua__worker *worker) {
 }
 
 void skua__worker_destroy(skua__worker *worker) {
+    skua__track_close(worker->track);
     skua__deque_destroy(&worker->head.deque);
     skua__deque_destroy(&worker->woken.fifo);
     skua__free_lines(worker, sizeof *worker);

@@ -61,7 +61,8 @@ typedef struct skua__worker {
     alignas(SKUA__CACHE_LINE) skua__worker_head head;
     /* The worker's alone. */
     skua_pool *pool;
-    int64_t now; /* its last reading of the clock */
+    struct skua__track *track; /* NULL unless there is a trace */
+    int64_t now;               /* its last reading of the clock */
     skua__thread_state thread_state;
     unsigned start_streak;  /* new tasks in a row, while woken ones waited */
     unsigned resume_streak; /* and the other way round */

@@ -1,0 +1,152 @@
+#include "sched/timeline.h"
+
+#include "os/clock.h"
+#include "os/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { SIZE_LIMIT = 512 << 20 }; /* so that a forgotten trace does not fill the disk */
+
+/* The lock lasts as long as the process, and keeps the programs that it starts from truncating the file. */
+static FILE *claim(const char *path) {
+    FILE *const out = fopen(path, "ae");
+    if (!out) return NULL;
+    /* Only regular files can be truncated. */
+    if ((flock(fileno(out), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
+        (ftruncate(fileno(out), 0) == 0 || errno == EINVAL))
+        return out;
+    const int error = errno;
+    fclose(out);
+    errno = error;
+    return NULL;
+}
+
+static void print_time(FILE *out, const char *key, int64_t nanoseconds) {
+    fprintf(out, ",\"%s\":%" PRId64 ".%03d", key, nanoseconds / 1000, (int)(nanoseconds % 1000));
+}
+
+static void begin_event(const skua__timeline *timeline, char phase, unsigned lane, int64_t time) {
+    fprintf(timeline->out, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%u", phase, timeline->process, lane);
+    print_time(timeline->out, "ts", time - timeline->origin);
+}
+
+static void print_text(FILE *out, const char *before, const char *text, const char *after) {
+    fprintf(out, "%s\"", before);
+    skua__text_escape(out, text);
+    fprintf(out, "\"%s", after);
+}
+
+static void print_function(skua__timeline *timeline, const char *before, uintptr_t fn) {
+    const skua__place place = skua__symbols_find(&timeline->symbols, fn);
+    fprintf(timeline->out, "%s\"", before);
+    if (place.module) skua__text_escape(timeline->out, place.symbol ? place.symbol : place.module);
+    if (!place.symbol) fprintf(timeline->out, "+%#" PRIxPTR, place.module ? place.module_offset : fn);
+    fputc('"', timeline->out);
+}
+
+static void print_drops(skua__timeline *timeline, int64_t time, uint64_t count) {
+    begin_event(timeline, 'C', 0, time);
+    fprintf(timeline->out, ",\"name\":\"dropped\",\"args\":{\"events\":%" PRIu64 "}}", count);
+    timeline->reported_drops = count;
+}
+
+bool skua__timeline_open(skua__timeline *timeline, const char *path, bool is_child) {
+    *timeline = (skua__timeline){.process = getpid(), .origin = skua__clock_now()};
+    if (!is_child) timeline->out = claim(path);
+    char *own_path = NULL;
+    if (!timeline->out && (is_child || errno == EWOULDBLOCK) && asprintf(&own_path, "%s.%d", path, getpid()) > 0) {
+        timeline->out = claim(own_path);
+        free(own_path);
+    }
+    if (!timeline->out) {
+        fprintf(stderr, "skua: SKUA_TRACE: cannot write %s: %s\n", path, strerror(errno));
+        return false;
+    }
+    fprintf(timeline->out, "[{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\"", timeline->process);
+    print_text(timeline->out, ",\"args\":{\"name\":", program_invocation_short_name, "}}");
+    print_drops(timeline, timeline->origin, 0);
+    return true;
+}
+
+void skua__timeline_abandon(skua__timeline *timeline) {
+    fclose(timeline->out);
+    timeline->out = NULL;
+    skua__symbols_destroy(&timeline->symbols);
+}
+
+void skua__timeline_close(skua__timeline *timeline) {
+    print_drops(timeline, skua__clock_now(), timeline->dropped);
+    fputs("]\n", timeline->out);
+    if (fflush(timeline->out) != 0 || ferror(timeline->out))
+        fputs("skua: SKUA_TRACE: the trace is incomplete, because a write failed\n", stderr);
+    skua__timeline_abandon(timeline);
+}
+
+void skua__timeline_add_lane(skua__timeline *timeline, skua__lane *lane, const char *name) {
+    *lane = (skua__lane){.id = ++timeline->lanes};
+    if (timeline->is_full) return;
+    begin_event(timeline, 'M', lane->id, timeline->origin);
+    print_text(timeline->out, ",\"name\":\"thread_name\",\"args\":{\"name\":", name, "}}");
+}
+
+/* An arrow joins a wake to the next slice on the same fiber. */
+static void print_arrow(FILE *out, const char *end, uintptr_t fiber) {
+    fprintf(out, ",\"bind_id\":\"%#" PRIxPTR "\",\"%s\":true", fiber, end);
+}
+
+static void print_slice(skua__timeline *timeline, const skua__lane *lane, const skua__mark *stop) {
+    FILE *const out = timeline->out;
+    begin_event(timeline, 'X', lane->id, lane->run.time);
+    print_time(out, "dur", stop->time - lane->run.time);
+    if (lane->run.call) print_arrow(out, "flow_in", lane->run.fiber);
+    if (lane->name.name[0])
+        print_text(out, ",\"name\":", lane->name.name, "");
+    else
+        print_function(timeline, ",\"name\":", lane->run.fn);
+    print_function(timeline, ",\"cat\":\"task\",\"args\":{\"function\":", lane->run.fn);
+    print_text(out, ",\"until\":", stop->call, "}}");
+}
+
+void skua__timeline_add(skua__timeline *timeline, skua__lane *lane, const skua__mark *mark) {
+    FILE *const out = timeline->out;
+    if (timeline->is_full) {
+        timeline->dropped += mark->kind != SKUA__MARK_NAME && mark->kind != SKUA__MARK_STOP;
+        return;
+    }
+    switch (mark->kind) {
+    case SKUA__MARK_RUN: *lane = (skua__lane){.id = lane->id, .is_running = true, .run = *mark}; break;
+    case SKUA__MARK_NAME: lane->name = *mark; break;
+    case SKUA__MARK_STOP:
+        if (lane->is_running) print_slice(timeline, lane, mark);
+        lane->is_running = false;
+        break;
+    case SKUA__MARK_WAKE: /* a slice of no length, since an arrow cannot start at an instant */
+        begin_event(timeline, 'X', lane->id, mark->time);
+        print_arrow(out, "flow_out", mark->fiber);
+        print_function(timeline, ",\"dur\":0,\"name\":\"wake\",\"cat\":\"pool\",\"args\":{\"function\":", mark->fn);
+        fputs("}}", out);
+        break;
+    case SKUA__MARK_STEAL:
+        begin_event(timeline, 'i', lane->id, mark->time);
+        fprintf(out, ",\"name\":\"steal\",\"cat\":\"pool\",\"args\":{\"from\":%u,\"count\":%" PRId64 "}}", mark->victim,
+                mark->count);
+        break;
+    case SKUA__MARK_HANDOFF:
+        begin_event(timeline, 'i', lane->id, mark->time);
+        fputs(",\"name\":\"handoff\",\"cat\":\"pool\"}", out);
+        break;
+    }
+}
+
+void skua__timeline_flush(skua__timeline *timeline) {
+    if (timeline->dropped != timeline->reported_drops && !timeline->is_full)
+        print_drops(timeline, skua__clock_now(), timeline->dropped);
+    fflush(timeline->out);
+    timeline->is_full = ftello(timeline->out) >= SIZE_LIMIT || ferror(timeline->out);
+}

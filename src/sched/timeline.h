@@ -1,0 +1,65 @@
+/* A trace's file, in Chrome's JSON array format, which viewers accept even if a crash has left it without its end.
+ * For one thread at a time. */
+#ifndef SKUA_SCHED_TIMELINE_H
+#define SKUA_SCHED_TIMELINE_H
+
+#include "os/symbols.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef enum skua__mark_kind {
+    SKUA__MARK_RUN, /* a slice begins */
+    SKUA__MARK_NAME,
+    SKUA__MARK_STOP, /* it ends */
+    SKUA__MARK_WAKE,
+    SKUA__MARK_STEAL,
+    SKUA__MARK_HANDOFF,
+} skua__mark_kind;
+
+enum { SKUA__MARK_NAME_SIZE = 48 };
+
+typedef struct skua__mark {
+    int64_t time;
+    skua__mark_kind kind;
+    union {
+        struct {
+            uintptr_t fn, fiber;
+            const char *call; /* RUN: that it was woken in, or NULL. STOP: how the slice ended. Static. */
+        };
+        struct {
+            unsigned victim;
+            int64_t count;
+        };
+        char name[SKUA__MARK_NAME_SIZE];
+    };
+} skua__mark;
+
+/* One row of the timeline, and the slice that is open on it. */
+typedef struct skua__lane {
+    unsigned id;
+    bool is_running;
+    skua__mark run, name;
+} skua__lane;
+
+typedef struct skua__timeline {
+    FILE *out; /* NULL unless it is open */
+    int process;
+    unsigned lanes;
+    int64_t origin;
+    bool is_full;
+    uint64_t dropped, reported_drops;
+    skua__symbols symbols;
+} skua__timeline;
+
+/* Writes to PATH.PID instead if `is_child`, or if another process is writing to `path`. Reports failure on stderr. */
+bool skua__timeline_open(skua__timeline *timeline, const char *path, bool is_child);
+void skua__timeline_close(skua__timeline *timeline);
+/* In a forked child: forgets a flushed timeline, and writes nothing. */
+void skua__timeline_abandon(skua__timeline *timeline);
+
+void skua__timeline_add_lane(skua__timeline *timeline, skua__lane *lane, const char *name);
+void skua__timeline_add(skua__timeline *timeline, skua__lane *lane, const skua__mark *mark);
+void skua__timeline_flush(skua__timeline *timeline);
+
+#endif

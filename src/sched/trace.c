@@ -1,0 +1,236 @@
+#include "sched/trace.h"
+
+#include "os/keep_errno.h"
+#include "os/memory.h"
+#include "sched/timeline.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { RING_SIZE = 1 << 14, WRITE_PERIOD = 2000000, BUSY_WRITE_PERIOD = 100000 };
+
+typedef struct skua__track {
+    /* Written by the track's thread. */
+    SKUA__ATOMIC(uint64_t) added, dropped;
+    bool in_slice;     /* one whose start was not dropped */
+    skua__mark *marks; /* constant */
+    /* Written under the trace's lock. */
+    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(uint64_t) taken;
+    uint64_t counted_drops;
+    skua__lane lane;
+    skua__node node;
+} track;
+
+SKUA__ATOMIC(bool) skua__tracing;
+
+static struct {
+    skua__lock lock; /* guards this group. Held across writes to the file, and across fork() */
+    bool has_begun, is_child;
+    skua__timeline timeline;
+    skua__list tracks;
+    size_t worker_tracks;
+    skua__thread writer; /* runs while there are some */
+    track *others;       /* constant once `skua__tracing` is set */
+
+    skua__lock others_lock; /* makes the threads that are not workers one producer */
+    skua__parker writer_stop;
+} trace;
+
+/* ---- Adding ---- */
+
+/* Leaves the last slot to the end of a slice, so that a slice is kept or dropped whole. */
+static bool add(track *to, skua__mark mark) {
+    const uint64_t added = skua__load(&to->added, relaxed);
+    const uint64_t used = added - skua__load(&to->taken, acquire); /* pairs with drain() */
+    if (used >= RING_SIZE - 1 && mark.kind != SKUA__MARK_STOP) {
+        skua__count(&to->dropped, 1);
+        return false;
+    }
+    mark.time = skua__clock_now();
+    to->marks[added % RING_SIZE] = mark;
+    skua__store(&to->added, added + 1, release); /* pairs with drain() */
+    return true;
+}
+
+static void add_from_anywhere(const skua__worker *worker, skua__mark mark) {
+    if (worker) {
+        add(worker->track, mark);
+    } else if (skua__load(&skua__tracing, acquire)) { /* pairs with begin() */
+        skua__lock_take(&trace.others_lock);
+        add(trace.others, mark);
+        skua__lock_release(&trace.others_lock);
+    }
+}
+
+static skua__mark mark_of(skua__mark_kind kind, const skua__fiber *fiber) {
+    return (skua__mark){.kind = kind, .fn = (uintptr_t)skua__load(&fiber->fn, relaxed), .fiber = (uintptr_t)fiber};
+}
+
+void skua__trace_run(const skua__worker *worker, const skua__fiber *fiber) {
+    skua__mark mark = mark_of(SKUA__MARK_RUN, fiber);
+    mark.call = skua__load(&fiber->waits_in, relaxed);
+    worker->track->in_slice = add(worker->track, mark);
+    const char *const name = skua__load(&fiber->task.name, relaxed);
+    if (name) skua__trace_name(worker, name);
+}
+
+void skua__trace_name(const skua__worker *worker, const char *name) {
+    if (!name || !worker->track->in_slice) return;
+    skua__mark mark = {.kind = SKUA__MARK_NAME, .name = {0}};
+    memcpy(mark.name, name, strnlen(name, sizeof mark.name - 1));
+    add(worker->track, mark);
+}
+
+static void end_slice(track *of, const char *cause) {
+    if (of->in_slice) add(of, (skua__mark){.kind = SKUA__MARK_STOP, .call = cause});
+    of->in_slice = false;
+}
+
+void skua__trace_park(const skua__worker *worker, const skua__fiber *fiber) {
+    const char *const call = skua__load(&fiber->waits_in, relaxed);
+    end_slice(worker->track, call ? call : "yield");
+}
+
+void skua__trace_finish(const skua__worker *worker) { end_slice(worker->track, "return"); }
+
+void skua__trace_steal(const skua__worker *worker, const skua__worker *victim, int64_t count) {
+    add(worker->track, (skua__mark){.kind = SKUA__MARK_STEAL, .victim = victim->index, .count = count});
+}
+
+void skua__trace_wake(const skua__worker *worker, const skua__fiber *fiber) {
+    add_from_anywhere(worker, mark_of(SKUA__MARK_WAKE, fiber));
+}
+
+void skua__trace_handoff(const skua__worker *worker) {
+    add_from_anywhere(worker, (skua__mark){.kind = SKUA__MARK_HANDOFF});
+}
+
+/* ---- Writing: all under the lock, but for the writer's pauses ---- */
+
+static track *track_at(skua__node *node) { return SKUA__CONTAINER(node, track, node); }
+
+/* True if the ring was filling up. */
+static bool drain(track *from) {
+    const uint64_t first = skua__load(&from->taken, relaxed);
+    const uint64_t end = skua__load(&from->added, acquire);
+    for (uint64_t i = first; i < end; i++) {
+        skua__timeline_add(&trace.timeline, &from->lane, &from->marks[i % RING_SIZE]);
+        skua__store(&from->taken, i + 1, release);
+    }
+    const uint64_t dropped = skua__load(&from->dropped, relaxed);
+    trace.timeline.dropped += dropped - from->counted_drops;
+    from->counted_drops = dropped;
+    return end - first > RING_SIZE / 16;
+}
+
+static bool drain_all(void) {
+    bool is_busy = false;
+    if (!trace.timeline.out) return false;
+    for (skua__node *node = trace.tracks.first; node; node = node->next) is_busy |= drain(track_at(node));
+    skua__timeline_flush(&trace.timeline);
+    return is_busy;
+}
+
+static void *write_trace(void *arg) {
+    skua__thread_prepare("skua-trace");
+    for (int64_t pause = WRITE_PERIOD; !skua__parker_wait(&trace.writer_stop, skua__clock_now() + pause);) {
+        if (!skua__lock_try(&trace.lock)) continue; /* its holder may be waiting for this thread to end */
+        pause = drain_all() ? BUSY_WRITE_PERIOD : WRITE_PERIOD;
+        skua__lock_release(&trace.lock);
+    }
+    return arg;
+}
+
+static void free_track(track *doomed) {
+    skua__list_remove(&trace.tracks, &doomed->node);
+    skua__free(doomed->marks, RING_SIZE * sizeof(skua__mark));
+    skua__free_lines(doomed, sizeof *doomed);
+}
+
+static track *new_track(const char *name) {
+    track *const fresh = skua__alloc_lines(sizeof *fresh);
+    if (!fresh) return NULL;
+    skua__list_append(&trace.tracks, &fresh->node);
+    if (!(fresh->marks = skua__alloc(RING_SIZE * sizeof(skua__mark)))) {
+        free_track(fresh);
+        return NULL;
+    }
+    skua__timeline_add_lane(&trace.timeline, &fresh->lane, name);
+    return fresh;
+}
+
+static void begin(const char *path) {
+    trace.has_begun = true;
+    if (skua__timeline_open(&trace.timeline, path, trace.is_child) && (trace.others = new_track("other threads")))
+        skua__store(&skua__tracing, true, release);
+}
+
+static track *new_worker_track(const char *pool_name, unsigned index) {
+    char name[80];
+    (void)snprintf(name, sizeof name, "%s-%u", pool_name, index);
+    track *const fresh = new_track(name);
+    skua__timeline_flush(&trace.timeline);
+    if (fresh && (trace.worker_tracks > 0 || skua__thread_start(&trace.writer, NULL, write_trace, NULL) == 0)) {
+        trace.worker_tracks++;
+        return fresh;
+    }
+    if (fresh) free_track(fresh);
+    fputs("skua: SKUA_TRACE: a worker is left out, for lack of memory or threads\n", stderr);
+    return NULL;
+}
+
+/* ---- The life of a trace ---- */
+
+static void lock_trace(void) { skua__lock_take(&trace.lock); }
+static void unlock_trace(void) { skua__lock_release(&trace.lock); }
+
+/* The file is flushed whenever the lock is free, so the child has nothing of its parent's to write. */
+static void reset_in_child(void) {
+    SKUA__KEEP_ERRNO();
+    if (trace.timeline.out) skua__timeline_abandon(&trace.timeline);
+    while (trace.tracks.first) free_track(track_at(trace.tracks.first));
+    memset(&trace, 0, sizeof trace);
+    trace.is_child = true;
+    skua__store(&skua__tracing, false, relaxed);
+}
+
+/* Later than the allocator's own hooks, and so run before them: the writer allocates under the lock. */
+static void watch_forks(void) { pthread_atfork(lock_trace, unlock_trace, reset_in_child); }
+
+track *skua__track_open(const char *pool_name, unsigned index) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const char *const path = secure_getenv("SKUA_TRACE");
+    if (!path || !*path) return NULL;
+    SKUA__KEEP_ERRNO();
+    pthread_once(&once, watch_forks);
+    lock_trace();
+    if (!trace.has_begun) begin(path);
+    track *const opened = trace.timeline.out ? new_worker_track(pool_name, index) : NULL;
+    unlock_trace();
+    return opened;
+}
+
+void skua__track_close(track *closed) {
+    if (!closed) return;
+    SKUA__KEEP_ERRNO();
+    lock_trace();
+    drain_all();
+    free_track(closed);
+    if (--trace.worker_tracks == 0) {
+        skua__parker_signal(&trace.writer_stop);
+        skua__thread_join(&trace.writer);
+    }
+    unlock_trace();
+}
+
+/* Workers may still be running: their rings stay, and just fill up. */
+__attribute__((destructor)) static void end_trace(void) {
+    if (!skua__load(&skua__tracing, relaxed)) return;
+    lock_trace();
+    drain_all();
+    const skua__mark stop = {.time = skua__clock_now(), .kind = SKUA__MARK_STOP, .call = "exit"};
+    for (skua__node *node = trace.tracks.first; node; node = node->next)
+        skua__timeline_add(&trace.timeline, &track_at(node)->lane, &stop);
+    skua__timeline_close(&trace.timeline);
+    unlock_trace();
+}
