@@ -42,6 +42,14 @@ void run_mutex(long n);
 void run_limiter(long n);
 void run_limited(long n);
 
+/* corners.c */
+void run_mutex_held(long n);
+void run_rwlock(long n);
+void run_cond(long n);
+void run_chan_large(long n);
+void run_select_busy(long n);
+void run_select_idle(long n);
+
 /* flow.c */
 void run_future(long n);
 void run_request(long n);
