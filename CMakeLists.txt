@@ -7,6 +7,7 @@ project(skua VERSION ${version} LANGUAGES C ASM
 
 option(SKUA_BUILD_TESTS "Build the tests (needs Criterion and a C++ compiler)" OFF)
 option(SKUA_BUILD_EXAMPLES "Build the examples (needs jemalloc)" OFF)
+option(SKUA_BUILD_NETWORK_EXAMPLES "With them, http_server and fetch (need http-parser, SQLite and libcurl)" OFF)
 option(SKUA_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark, jemalloc and a C++ compiler)" OFF)
 option(SKUA_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(SKUA_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})

@@ -1,12 +1,14 @@
 # Each NAME.c, and each directory NAME of C files, becomes the program examples/NAME in the build directory.
-# A directory with its own CMakeLists.txt builds itself.
+# A directory with its own CMakeLists.txt needs other libraries, and builds itself.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB entries CONFIGURE_DEPENDS *)
 foreach(entry IN LISTS entries)
     cmake_path(GET entry STEM name)
     if(EXISTS ${entry}/CMakeLists.txt)
-        add_subdirectory(${entry} ${name}.dir)
+        if(SKUA_BUILD_NETWORK_EXAMPLES)
+            add_subdirectory(${entry} ${name}.dir)
+        endif()
         continue()
     endif()
     file(GLOB sources CONFIGURE_DEPENDS ${entry}/*.c)
