@@ -45,8 +45,13 @@ static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 /* Out of line, like errno's address, since __cxa_get_globals() may be declared constant elsewhere in the program. */
 SKUA__NOINLINE void skua__thread_state_init(skua__thread_state *state) {
     state->errno_location = &errno;
-    state->exceptions = __cxa_get_globals ? __cxa_get_globals() : &no_exceptions;
+    state->tested = state->exceptions = __cxa_get_globals ? __cxa_get_globals() : &no_exceptions;
     set_float_mode(DEFAULT_FLOAT_MODE);
+}
+
+void skua__thread_state_complicate(skua__thread_state *state) {
+    static const skua__exceptions one = {.in_flight = 1};
+    state->tested = &one;
 }
 
 void skua__thread_state_save(const skua__thread_state *state, skua__saved_state *out) {

@@ -17,6 +17,7 @@ typedef struct skua__exceptions {
 /* Where one thread keeps these things. */
 typedef struct skua__thread_state {
     int *errno_location;
+    const skua__exceptions *tested; /* the same as `exceptions`, unless the thread is never to seem plain */
     skua__exceptions *exceptions;
 } skua__thread_state;
 
@@ -27,6 +28,9 @@ typedef struct skua__saved_state {
 
 /* Describes the calling thread, and gives it the default floating-point mode in place of its creator's. */
 void skua__thread_state_init(skua__thread_state *state);
+
+/* From now on the thread never seems plain. So its slow path can take on other duties, at no cost to other threads. */
+void skua__thread_state_complicate(skua__thread_state *state);
 
 /* Moves the exception state and floating-point mode to `out`, and leaves the thread plain. */
 void skua__thread_state_save(const skua__thread_state *state, skua__saved_state *out);
@@ -65,7 +69,7 @@ static inline bool skua__float_mode_is_default(void) {
 
 /* Whether the calling thread has no C++ exception caught or in flight, and the default floating-point mode. */
 static inline bool skua__thread_state_is_plain(const skua__thread_state *state) {
-    return ((uintptr_t)state->exceptions->caught | state->exceptions->in_flight) == 0 && skua__float_mode_is_default();
+    return ((uintptr_t)state->tested->caught | state->tested->in_flight) == 0 && skua__float_mode_is_default();
 }
 
 #endif

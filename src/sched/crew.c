@@ -96,6 +96,7 @@ static void *worker_main(void *arg) {
     if (options->on_thread_start) options->on_thread_start(options->hook_arg);
 
     skua__thread_state_init(&worker->thread_state);
+    if (worker->track) skua__thread_state_complicate(&worker->thread_state); /* see sched/events.h */
     skua__context_init_thread(&worker->home.context);
     worker->head.task = &worker->home.task.head;
     skua__worker_set_here(worker);

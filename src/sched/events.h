@@ -1,5 +1,9 @@
-/* The scheduler's events, for probes and traces. `worker` is the caller's, or NULL on a plain thread. Unwatched, an
- * event costs a no-op and at most one test. docs/debugging.md lists the probes. */
+/* The scheduler's events, for probes and traces. `worker` is the caller's, or NULL on a plain thread. docs/debugging.md
+ * lists the probes, each of which is a no-op until it is watched.
+ *
+ * Starts and switches do not even test for a trace. Their code is compiled twice, and `may_trace` is a constant: a
+ * traced worker's fibers run a loop of their own, and its thread never seems plain, so its tasks leave by the slow
+ * path. */
 #ifndef SKUA_SCHED_EVENTS_H
 #define SKUA_SCHED_EVENTS_H
 
@@ -13,29 +17,29 @@ SKUA__INLINE bool skua__is_traced(const skua__worker *worker) {
 
 SKUA__INLINE void skua__event_spawn(skua__item item) { SKUA__PROBE2(spawn, item.fn, item.arg); }
 
-SKUA__INLINE void skua__event_start(const skua__worker *worker, const skua__fiber *fiber, skua__item item) {
-    SKUA__PROBE3(start, fiber, item.fn, item.arg);
-    if (SKUA__UNLIKELY(worker->track)) skua__trace_run(worker, fiber);
+SKUA__INLINE void skua__event_start(const skua__worker *worker, const skua__fiber *fiber, skua__item item,
+                                    bool may_trace) {
+    SKUA__PROBE3(start, &fiber->task, item.fn, item.arg);
+    if (may_trace && worker->track) skua__trace_run(worker, fiber);
 }
 
-SKUA__INLINE void skua__event_finish(const skua__worker *worker, const skua__fiber *fiber) {
-    SKUA__PROBE1(finish, fiber);
-    if (SKUA__UNLIKELY(worker->track)) skua__trace_finish(worker);
+SKUA__INLINE void skua__event_finish(const skua__worker *worker, bool may_trace) {
+    if (may_trace && worker->track) skua__trace_finish(worker);
 }
 
 /* Also when it yields or is preempted: it then waits in no call. */
-SKUA__INLINE void skua__event_park(const skua__worker *worker, const skua__fiber *fiber) {
-    SKUA__PROBE3(park, fiber, SKUA__PROBED(fiber->fn), SKUA__PROBED(fiber->waits_in));
-    if (SKUA__UNLIKELY(worker->track)) skua__trace_park(worker, fiber);
+SKUA__INLINE void skua__event_park(const skua__worker *worker, const skua__fiber *fiber, bool may_trace) {
+    SKUA__PROBE3(park, &fiber->task, SKUA__PROBED(fiber->fn), SKUA__PROBED(fiber->waits_in));
+    if (may_trace && worker->track) skua__trace_park(worker, fiber);
 }
 
-SKUA__INLINE void skua__event_resume(const skua__worker *worker, const skua__fiber *fiber) {
-    SKUA__PROBE3(resume, fiber, SKUA__PROBED(fiber->fn), SKUA__PROBED(fiber->waits_in));
-    if (SKUA__UNLIKELY(worker->track)) skua__trace_run(worker, fiber);
+SKUA__INLINE void skua__event_resume(const skua__worker *worker, const skua__fiber *fiber, bool may_trace) {
+    SKUA__PROBE3(resume, &fiber->task, SKUA__PROBED(fiber->fn), SKUA__PROBED(fiber->waits_in));
+    if (may_trace && worker->track) skua__trace_run(worker, fiber);
 }
 
 SKUA__INLINE void skua__event_wake(const skua__worker *worker, const skua__fiber *fiber) {
-    SKUA__PROBE1(wake, fiber);
+    SKUA__PROBE1(wake, &fiber->task);
     if (skua__is_traced(worker)) skua__trace_wake(worker, fiber);
 }
 

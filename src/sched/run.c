@@ -24,7 +24,7 @@ enum {
     STACK_RETRY = 1000000,
 };
 
-static void loop(void *previous);
+static skua__context_entry loop, traced_loop;
 
 /* The second half of a switch, on the new stack. */
 SKUA__INLINE void arrive(skua__fiber *previous) {
@@ -64,9 +64,13 @@ SKUA__INLINE skua__fiber *take_woken(skua__worker *worker, const skua__fiber *se
     return NULL;
 }
 
+static SKUA__NOINLINE bool fill_cache(skua__worker *worker) {
+    return skua__fiber_cache_fill(&worker->fibers, worker->pool, worker->track ? traced_loop : loop);
+}
+
 SKUA__INLINE skua__fiber *take_free(skua__worker *worker) {
     skua__fiber_cache *const cache = &worker->fibers;
-    if (SKUA__UNLIKELY(cache->count == 0) && !skua__fiber_cache_fill(cache, worker->pool, loop)) return NULL;
+    if (SKUA__UNLIKELY(cache->count == 0) && !fill_cache(worker)) return NULL;
     return is_guarded(cache->fibers[cache->count - 1]) ? cache->fibers[--cache->count] : NULL;
 }
 
@@ -99,17 +103,18 @@ SKUA__INLINE void call_task(skua__fiber *self, skua__item item) {
 }
 
 /* Returns the worker on which the item ended. */
-SKUA__INLINE skua__worker *run_item(skua__worker *worker, skua__fiber *self, skua__item item) {
+SKUA__INLINE skua__worker *run_item(skua__worker *worker, skua__fiber *self, skua__item item, bool may_trace) {
     const bool is_job = item.owner & SKUA__OWNER_JOB;
     if (is_job) item.fn = skua__job_of(item.owner)->fn;
     pay_watch(worker);
     skua__count(&worker->turns, 1);
     skua__store(&self->fn, item.fn, relaxed);
-    skua__event_start(worker, self, item);
     if (is_job) {
+        skua__event_start(worker, self, item, may_trace);
         skua__job_run(skua__job_of(item.owner), &self->task);
         worker = skua__worker_here();
     } else {
+        skua__event_start(worker, self, item, may_trace);
         skua__count(&worker->counters.started, 1);
         if (SKUA__UNLIKELY(item.owner & SKUA__OWNER_BOUNDED)) skua__room_release(worker->pool);
         call_task(self, item);
@@ -117,7 +122,7 @@ SKUA__INLINE skua__worker *run_item(skua__worker *worker, skua__fiber *self, sku
         if (SKUA__UNLIKELY(item.owner & SKUA__OWNER_BOUNDED)) skua__starts_release(worker->pool, 1);
         skua__count(&worker->counters.completed, 1);
     }
-    skua__event_finish(worker, self);
+    skua__event_finish(worker, may_trace);
     skua__store(&self->fn, NULL, relaxed);
     if (SKUA__UNLIKELY(!skua__thread_state_is_plain(&worker->thread_state))) {
         skua__saved_state left_behind;
@@ -137,7 +142,7 @@ SKUA__INLINE bool should_start(skua__worker *worker) {
            ++worker->start_streak <= START_STREAK;
 }
 
-static void loop(void *previous) {
+SKUA__INLINE void serve(void *previous, bool may_trace) {
     arrive(previous);
     skua__worker *worker = skua__worker_here();
     skua__fiber *const self = skua__fiber_of(skua__worker_task(worker));
@@ -148,7 +153,7 @@ static void loop(void *previous) {
         if (SKUA__LIKELY(!worker->leaves)) {
             if (should_start(worker) && skua__deque_pop(&worker->head.deque, &item)) {
                 worker->start_is_due = false;
-                worker = run_item(worker, self, item);
+                worker = run_item(worker, self, item, may_trace);
                 continue;
             }
             worker->start_streak = 0;
@@ -167,6 +172,9 @@ static void loop(void *previous) {
         }
     }
 }
+
+static void loop(void *previous) { serve(previous, false); }
+static void traced_loop(void *previous) { serve(previous, true); }
 
 /* On the thread's own stack, when no other can be had: runs what needs none, and starts nothing. */
 static skua__fiber *await_fiber(skua__worker *worker) {
@@ -200,9 +208,7 @@ void skua__worker_run(skua__worker *worker) {
     }
 }
 
-bool skua__worker_prime(skua__worker *worker) {
-    return worker->fibers.count > 0 || skua__fiber_cache_fill(&worker->fibers, worker->pool, loop);
-}
+bool skua__worker_prime(skua__worker *worker) { return worker->fibers.count > 0 || fill_cache(worker); }
 
 /* ---- Suspending a task ---- */
 
@@ -219,7 +225,7 @@ SKUA__INLINE bool start_comes_first(skua__worker *worker, suspension why) {
 }
 
 /* Returns the worker that resumes the task. The thread's state is plain. */
-SKUA__INLINE skua__worker *leave_cpu(skua__worker *worker, suspension why) {
+SKUA__INLINE skua__worker *leave_cpu(skua__worker *worker, suspension why, bool may_trace) {
     skua__fiber *const self = skua__fiber_of(skua__worker_task(worker));
     skua__fiber *next = NULL;
     if (why != PREEMPT) spend(worker, SKUA__COST_SWITCH);
@@ -239,7 +245,7 @@ SKUA__INLINE skua__worker *leave_cpu(skua__worker *worker, suspension why) {
             skua__store(&self->waits_since, worker->now, relaxed);
             skua__count(&worker->counters.parked, 1);
         }
-        skua__event_park(worker, self);
+        skua__event_park(worker, self, may_trace);
         if (why != PARK) {
             skua__worker_enqueue(worker, &self->node);
             skua__worker_announce(worker, SKUA__WORK_WOKEN);
@@ -247,7 +253,7 @@ SKUA__INLINE skua__worker *leave_cpu(skua__worker *worker, suspension why) {
         switch_to(worker, self, next);
         worker = skua__worker_here();
         if (why == PARK) skua__count(&worker->counters.resumed, 1);
-        skua__event_resume(worker, self);
+        skua__event_resume(worker, self, may_trace);
     }
     if (why == PARK) skua__store(&self->waits_in, NULL, relaxed);
     skua__count(&worker->turns, 1);
@@ -258,14 +264,14 @@ SKUA__INLINE skua__worker *leave_cpu(skua__worker *worker, suspension why) {
 static SKUA__COLD skua__worker *leave_cpu_with_state(skua__worker *worker, suspension why) {
     skua__saved_state saved;
     skua__thread_state_save(&worker->thread_state, &saved);
-    worker = leave_cpu(worker, why);
+    worker = leave_cpu(worker, why, true);
     skua__thread_state_restore(&worker->thread_state, &saved);
     return worker;
 }
 
 SKUA__INLINE void suspend(skua__worker *worker, suspension why) {
     const int error = *worker->thread_state.errno_location;
-    worker = SKUA__LIKELY(skua__thread_state_is_plain(&worker->thread_state)) ? leave_cpu(worker, why)
+    worker = SKUA__LIKELY(skua__thread_state_is_plain(&worker->thread_state)) ? leave_cpu(worker, why, false)
                                                                               : leave_cpu_with_state(worker, why);
     *worker->thread_state.errno_location = error;
 }

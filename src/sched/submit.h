@@ -31,9 +31,9 @@ SKUA__INLINE skua__item skua__item_of(skua__owner *owner, skua_task_fn *fn, void
 
 /* Queues a task on the caller's own worker. Returns 0 or -ENOMEM. */
 SKUA__INLINE int skua__submit_here(skua__worker *worker, skua__item item) {
+    skua__event_spawn(item);
     if (SKUA__UNLIKELY(skua__load(&worker->pool->stackless, relaxed) || !skua__deque_reserve(&worker->head.deque, 1)))
         return -ENOMEM;
-    skua__event_spawn(item);
     skua__count(&worker->counters.spawned, 1);
     skua__deque_push(&worker->head.deque, item);
     skua__worker_announce(worker, SKUA__WORK_SPAWNED);
