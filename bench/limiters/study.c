@@ -9,7 +9,7 @@
 #include "harness/workers.h"
 #include "limiters/style.h"
 
-enum { PAIRS = 2000000, ROOM = 8, SAMPLE_EVERY = 16, MAX_SAMPLES = 1 << 20, THREAD_STACK = 64 << 10 };
+enum { PAIRS = 1000000, ROOM = 8, SAMPLE_EVERY = 16, MAX_SAMPLES = 1 << 20, THREAD_STACK = 64 << 10 };
 
 void report(const char *name, double value, const char *unit) {
     (void)unit;
@@ -170,7 +170,7 @@ static int64_t hold_contest(contest *shared, contender *all, long count, skua_po
 
     shared->start = now();
     give_back(&shared->it, room);
-    sleep_ms((30 + count / 100) * (pool ? 1 : 2));
+    sleep_ms((20 + count / 100) * (pool ? 1 : 2));
     shared->stop = true;
     const int64_t elapsed = now() - shared->start;
 

@@ -1,1 +1,1 @@
-"""The parts of tools/compare and tools/report."""
+"""The parts of tools/compare, tools/report and tools/limiter-study."""

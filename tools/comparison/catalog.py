@@ -91,6 +91,12 @@ WORKLOADS = {workload.name: workload for workload in (
     program("fanout", "tokio", over_go=2),
 )}
 
+# The figures that README.md repeats.
+HEADLINES = {"spawn": "Spawn a task", "submit": "Submit from a plain thread", "fib": "Fork and join",
+             "future": "Start a future and get it", "pingpong": "Channel round trip", "chan": "Buffered channel",
+             "mutex": "Contended mutex", "limiter": "Contended limiter", "timer": "Arm and cancel a timer",
+             "http_cpu": "HTTP request, in CPU time"}
+
 
 def find(name: str) -> Workload | None:
     """The workload of that name, or the one that runs it as a variant."""

@@ -1,9 +1,10 @@
-"""Bar charts of Skua's ratio to the best named peer."""
+"""The look that all charts share, and bar charts of Skua's ratio to the best named peer."""
 # mypy: disable-error-code="import"
 
 from pathlib import Path
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .catalog import Target, title
@@ -13,13 +14,31 @@ COLOURS = ("#9ecae1", "#2171b5", "#08306b", "#fdae6b", "#e6550d", "#7f2704")
 TICKS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 
 
+def new_figure(width: float, height: float) -> Figure:
+    matplotlib.rcParams.update({"svg.hashsalt": "skua", "svg.fonttype": "none", "font.size": 9})
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def tidy(axes: Axes, heading: str, grid: str) -> None:
+    axes.minorticks_off()
+    axes.set_axisbelow(True)
+    axes.grid(axis=grid, color="#e5e5e5")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_title(heading, loc="left", fontweight="bold", fontsize=10)
+
+
+def save(figure: Figure, path: Path) -> None:
+    """The same samples give the same bytes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, metadata={"Date": None})
+
+
 def draw_ratios(rows: list[Verdict], heading: str, path: Path) -> None:
     """Bars grow from 1x on a log scale, so that a loss shows as plainly as a win."""
-    matplotlib.rcParams.update({"svg.hashsalt": "skua", "svg.fonttype": "none", "font.size": 9})
     targets: list[Target] = list(dict.fromkeys(row.target for row in rows))
     counts = sorted({row.cell.workers for row in rows})
     height = 0.84 / len(counts)
-    figure = Figure(figsize=(8, 1.3 + len(targets) * (0.08 + 0.15 * len(counts))), layout="constrained")
+    figure = new_figure(8, 1.3 + len(targets) * (0.08 + 0.15 * len(counts)))
     axes = figure.subplots()
 
     marks: list[tuple[float, float]] = []
@@ -39,15 +58,11 @@ def draw_ratios(rows: list[Verdict], heading: str, path: Path) -> None:
     reach = [row.ratio for row in rows] + [x for x, _ in marks] + [1]
     axes.set_xscale("log")
     axes.set_xticks(TICKS, [f"{tick:g}x" for tick in TICKS])
-    axes.minorticks_off()
     axes.set_xlim(min(reach) / 1.15, max(reach) * (max(reach) / min(reach)) ** 0.25 * 1.1)
     axes.set_yticks(range(len(targets)), [target.figure for target in targets])
     axes.set_ylim(len(targets) - 0.4, -0.6)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_axisbelow(True)
-    axes.grid(axis="x", color="#e5e5e5")
-    axes.spines[["top", "right"]].set_visible(False)
     axes.set_xlabel("Best named peer's figure / Skua's. Right of 1x, Skua is ahead; red is a missed target.")
-    axes.set_title(heading, loc="left", fontweight="bold")
+    tidy(axes, heading, grid="x")
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(counts) + 1, frameon=False, borderaxespad=0)
-    figure.savefig(path, metadata={"Date": None})
+    save(figure, path)

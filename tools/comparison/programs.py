@@ -1,5 +1,6 @@
 """Builds Skua and its peers, and finds their programs."""
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -36,11 +37,19 @@ def build_skua(source: Path, targets: list[str]) -> None:
     call("cmake", "--build", "--preset", "release", "--target", *targets, directory=source)
 
 
+def install_matplotlib() -> None:
+    call(ROOT / "tools/install-packages", "report")
+    importlib.invalidate_caches()
+
+
+def skua_version() -> str:
+    return call("git", "describe", "--always", "--dirty") if (ROOT / ".git").exists() else "unversioned"
+
+
 def skua_programs(names: list[str], build: bool) -> dict[str, Program]:
     if build:
         build_skua(ROOT, [BUILDS[name] for name in names])
-    version = call("git", "describe", "--always", "--dirty") if (ROOT / ".git").exists() else "unversioned"
-    return {name: Program(ROOT / "build/release/bench" / BUILDS[name], version) for name in names}
+    return {name: Program(ROOT / "build/release/bench" / BUILDS[name], skua_version()) for name in names}
 
 
 def earlier_skua(revision: str, build: bool) -> Program:
@@ -57,8 +66,12 @@ def earlier_skua(revision: str, build: bool) -> Program:
     return Program(program, commit)
 
 
+def peers_directory() -> Path:
+    return Path(os.environ.get("SKUA_PEERS") or ROOT / "build/peers").resolve()
+
+
 def peer_programs(build: bool) -> dict[str, Program]:
-    directory = Path(os.environ.get("SKUA_PEERS") or ROOT / "build/peers").resolve()
+    directory = peers_directory()
     if build:
         call(ROOT / "bench/peers/build.sh", directory)
     if not (directory / "versions").exists():

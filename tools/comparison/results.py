@@ -91,6 +91,13 @@ def this_machine() -> str:
     return f"{model[1] if model else platform.machine()}, {cpu_count()} CPUs, Linux {kernel}"
 
 
+def write_json(path: Path, value: object) -> None:
+    """Replaces the file whole or not at all."""
+    draft = path.with_name(path.name + ".new")
+    draft.write_text(json.dumps(value, separators=(",", ":")) + "\n")
+    draft.replace(path)
+
+
 @dataclass
 class Results:
     machine: str
@@ -104,9 +111,7 @@ class Results:
         self.cells = sorted([*(old for old in self.cells if key(old) != key(cell)), cell], key=key)
 
     def save(self, path: Path) -> None:
-        draft = path.with_name(path.name + ".new")
-        draft.write_text(json.dumps(asdict(self), separators=(",", ":")) + "\n")
-        draft.replace(path)
+        write_json(path, asdict(self))
 
     @staticmethod
     def load(path: Path) -> "Results":

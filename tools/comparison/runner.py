@@ -22,8 +22,7 @@ def environment(workers: int) -> dict[str, str]:
     return {**os.environ, "WORKERS": str(workers)}
 
 
-def run_once(program: Path, workload: str, workers: int, size: int | None) -> Figures:
-    command = [str(program), workload, *([str(size)] if size else [])]
+def output_of(command: list[str], workers: int) -> str:
     shown = f"`WORKERS={workers} {' '.join(command)}`"
     try:
         done = subprocess.run(command, env=environment(workers), capture_output=True, text=True,
@@ -32,7 +31,12 @@ def run_once(program: Path, workload: str, workers: int, size: int | None) -> Fi
         raise Failure(f"{shown} was still running after {TIME_LIMIT} s") from error
     if done.returncode != 0:
         raise Failure(f"{shown} ended with status {done.returncode}. {done.stderr}".strip())
-    return {name: (float(value), unit) for name, value, unit in map(str.split, done.stdout.splitlines())}
+    return done.stdout
+
+
+def run_once(program: Path, workload: str, workers: int, size: int | None) -> Figures:
+    output = output_of([str(program), workload, *([str(size)] if size else [])], workers)
+    return {name: (float(value), unit) for name, value, unit in map(str.split, output.splitlines())}
 
 
 def free_port() -> int:

@@ -1,7 +1,12 @@
-"""The generated parts of BENCHMARKS.md, as Markdown."""
+"""The generated parts of BENCHMARKS.md and README.md, as Markdown."""
 
-from .catalog import SKUA, WORKLOADS, title
+from pathlib import Path
+
+from .catalog import HEADLINES, SKUA, WORKLOADS, title
 from .results import Cell, Failure, Results, Verdict, number, verdicts
+
+CHART_DIRECTORY = Path("docs/charts")  # from the document
+COSTS = ("cpu", "peak_memory")
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -29,17 +34,34 @@ def target_table(rows: list[Verdict]) -> str:
         goal = verdict.goal and f"{verdict.goal}, {verdict.outcome if verdict.met else '**missed**'}"
         return [f"`{figure}`", str(cell.workers), with_spread(cell, SKUA, figure),
                 f"{title(best)} {with_spread(cell, best, figure)}", f"**{verdict.ratio:.2f}x**", goal,
-                *(f"{number(cell.median(SKUA, cost))} / {number(cell.median(best, cost))}"
-                  for cost in ("cpu", "peak_memory"))]
+                *(f"{number(cell.median(SKUA, cost))} / {number(cell.median(best, cost))}" for cost in COSTS)]
 
     return table(["Figure", "Workers", "Skua", "Best named peer", "Ratio", "Target", "CPU ms, Skua / peer",
                   "Peak MiB, Skua / peer"], [row(verdict) for verdict in rows])
 
 
+def headline_table(cells: list[Cell]) -> str:
+    """One row for each headline figure, at the fewest and the most workers measured."""
+    def entry(verdict: Verdict) -> str:
+        own = amount(verdict.cell, SKUA, verdict.target.figure)
+        return f"{own}, **{verdict.ratio:.1f}x** {title(verdict.best)}"
+
+    counts = sorted({extreme(cell.workers for cell in cells) for extreme in (min, max)})
+    entries = {(verdict.target.figure, cell.workers): entry(verdict) for cell in cells for verdict in verdicts(cell)}
+    rows = [[description, *(entries.get((figure, workers), "") for workers in counts)]
+            for figure, description in HEADLINES.items()]
+    return table(["Skua's time, and its speed over the best peer's",
+                  *(f"{workers} worker{'s' * (workers != 1)}" for workers in counts)],
+                 [row for row in rows if any(row[1:])])
+
+
 def every_median(cells: list[Cell]) -> str:
-    return table(["Figure", "Workers", "Medians"], [
-        [f"`{figure}`", str(cell.workers),
-         "; ".join(f"{title(contender)} {amount(cell, contender, figure)}" for contender in cell.samples)]
+    def entry(cell: Cell, contender: str, figure: str) -> str:
+        costs = ", ".join(amount(cell, contender, cost) for cost in COSTS)
+        return f"{title(contender)} {amount(cell, contender, figure)} ({costs})"
+
+    return table(["Figure", "Workers", "Median (CPU time, peak memory)"], [
+        [f"`{figure}`", str(cell.workers), "; ".join(entry(cell, contender, figure) for contender in cell.samples)]
         for cell in cells for figure in cell.units if figure.startswith(cell.workload)])
 
 
@@ -55,13 +77,6 @@ def setup(results: Results) -> str:
         ["Runs", listed([str(len(cell.samples[SKUA]["cpu"])) for cell in cells])],
         *([title(name), listed([cell.versions[name] for cell in cells if name in cell.versions])]
           for name in programs)])
-
-
-def sections(results: Results) -> dict[str, str]:
-    return {"targets": target_table(judged(results.cells, whole_programs=False)),
-            "programs": target_table(judged(results.cells, whole_programs=True)),
-            "medians": every_median(results.cells),
-            "setup": setup(results)}
 
 
 def replace_section(document: str, name: str, content: str) -> str:

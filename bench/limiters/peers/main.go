@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-const pairs, room, sampleEvery, maxSamples = 2_000_000, 8, 16, 1 << 20
+const pairs, room, sampleEvery, maxSamples = 1_000_000, 8, 16, 1 << 20
 
 type limiter interface {
 	add()
@@ -192,7 +192,7 @@ func (c *contest) hold(l limiter, limit, count int) time.Duration {
 
 	c.start = time.Since(epoch)
 	giveBack(l, min(limit, room))
-	time.Sleep(time.Duration(30+count/100) * time.Millisecond)
+	time.Sleep(time.Duration(20+count/100) * time.Millisecond)
 	c.stop.Store(true)
 	elapsed := time.Since(epoch) - c.start
 	finished.Wait()

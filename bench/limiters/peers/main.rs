@@ -10,7 +10,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::{unconstrained, yield_now};
 
-const PAIRS: usize = 2_000_000;
+const PAIRS: usize = 1_000_000;
 const ROOM: usize = 8;
 const SAMPLE_EVERY: usize = 16;
 const MAX_SAMPLES: usize = 1 << 20;
@@ -131,7 +131,7 @@ impl Contest {
 
         self.start.store(self.now(), Relaxed);
         give_back(limiter, max.min(ROOM));
-        sleep(Duration::from_millis(30 + count as u64 / 100));
+        sleep(Duration::from_millis(20 + count as u64 / 100));
         self.stop.store(true, SeqCst);
         let elapsed = self.now() - self.start.load(Relaxed);
         let outcomes = tasks.into_iter().map(|task| runtime.block_on(task).unwrap()).collect();

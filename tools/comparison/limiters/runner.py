@@ -1,0 +1,43 @@
+"""Builds the programs of the limiter study, and runs each point in a fresh process."""
+
+import datetime
+import json
+import sys
+from pathlib import Path
+
+from .. import programs
+from ..programs import ROOT, Program
+from ..results import this_machine
+from ..runner import output_of
+from .study import ROUND, Setting, Study, Subject, point_name
+
+FIGURES = ("pair", "create", "resize", "bytes", "turn", "p50", "p99", "worst", "fairness")
+
+
+def find_programs(build: bool) -> dict[str, Program]:
+    peers, directory = programs.peer_programs(build), programs.peers_directory()
+    if build:
+        programs.build_skua(ROOT, ["skua_limiters"])
+        programs.call(ROOT / "bench/limiters/peers/build.sh", directory)
+    return {"skua": Program(ROOT / "build/release/bench/limiters/skua_limiters", programs.skua_version()),
+            **{name: Program(directory / f"{name}-limiters", peers[name].version) for name in ("go", "tokio")}}
+
+
+def run_point(program: Path, subject: Subject, setting: Setting, workers: int) -> dict[str, float]:
+    if subject.program == "skua":
+        command = [str(program), f"--benchmark_filter=^{point_name(subject, setting)}/", "--benchmark_format=json"]
+        printed = json.loads(output_of(command, workers))["benchmarks"][0]
+    else:
+        printed = json.loads(output_of([str(program), subject.style, *map(str, setting)], workers))
+    return {figure: printed[figure] for figure in FIGURES if figure in printed}
+
+
+def measure(everyone: dict[str, Program], workers: int, runs: int) -> Study:
+    study = Study(this_machine(), datetime.date.today().isoformat(), workers, runs,
+                  {name: program.version for name, program in everyone.items()})
+    for run in range(runs):
+        print(f"Round {run + 1} of {runs}", file=sys.stderr)
+        for subject, setting in ROUND:
+            for figure, value in run_point(everyone[subject.program].path, subject, setting, workers).items():
+                study.at(subject, setting).setdefault(figure, []).append(value)
+    return study

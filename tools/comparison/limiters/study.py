@@ -1,0 +1,105 @@
+"""What the limiter study measures, and its JSON file."""
+
+import json
+import statistics
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ..results import Failure, write_json
+
+
+class Subject(NamedTuple):
+    program: str
+    style: str
+    title: str
+
+
+ATOMIC = Subject("skua", "atomic", "Skua limiter")
+CHANNEL = Subject("skua", "chan0", "Skua channel")
+WIDE_CHANNEL = Subject("skua", "chan8", "Skua channel, 8-byte tokens")
+LOCK = Subject("skua", "lock", "Skua lock")
+GO_CHANNEL = Subject("go", "chan0", "Go channel")
+GO_WIDE_CHANNEL = Subject("go", "chan8", "Go channel, 8-byte tokens")
+GO_LOCK = Subject("go", "lock", "Go lock")
+TOKIO = Subject("tokio", "semaphore", "Tokio semaphore")
+
+EVERYONE = (ATOMIC, CHANNEL, WIDE_CHANNEL, LOCK, GO_CHANNEL, GO_WIDE_CHANNEL, GO_LOCK, TOKIO)
+ON_THREADS = (ATOMIC, CHANNEL, LOCK)
+ON_TASKS = (*ON_THREADS, GO_CHANNEL, GO_LOCK, TOKIO)
+
+LIMITS = tuple(10**power for power in range(7))
+CROWDS = LIMITS[:5]
+USUAL, HUGE = 1000, LIMITS[-1]  # the limits between which growth is judged
+
+
+class Setting(NamedTuple):
+    experiment: str  # alone, tasks or threads
+    max: int
+    contenders: int
+
+
+class Sweep(NamedTuple):
+    subjects: tuple[Subject, ...]
+    axis: str  # the field of a setting that varies
+    settings: list[Setting]
+
+
+ALONE, TASKS, THREADS = Setting("alone", USUAL, 1), Setting("tasks", USUAL, 1000), Setting("threads", USUAL, 100)
+
+
+def by_max(subjects: tuple[Subject, ...], base: Setting) -> Sweep:
+    return Sweep(subjects, "max", [base._replace(max=limit) for limit in LIMITS])
+
+
+def by_crowd(subjects: tuple[Subject, ...], base: Setting) -> Sweep:
+    return Sweep(subjects, "contenders", [base._replace(contenders=crowd) for crowd in CROWDS])
+
+
+ALONE_BY_MAX, TASKS_BY_MAX = by_max(EVERYONE, ALONE), by_max(EVERYONE, TASKS)
+THREADS_BY_MAX = by_max(ON_THREADS, THREADS)
+TASKS_BY_CROWD, THREADS_BY_CROWD = by_crowd(ON_TASKS, TASKS), by_crowd(ON_THREADS, THREADS)
+
+# One round. The points of a curve are neighbours, and USUAL and HUGE the closest, since a machine's speed drifts.
+ROUND = list(dict.fromkeys(
+    (subject, setting) for sweep in (ALONE_BY_MAX, TASKS_BY_MAX, TASKS_BY_CROWD, THREADS_BY_MAX, THREADS_BY_CROWD)
+    for subject in sweep.subjects for setting in sorted(sweep.settings, key=lambda each: each.max in (USUAL, HUGE))))
+
+
+def point_name(subject: Subject, setting: Setting) -> str:
+    return f"{subject.style}/{setting.experiment}/max:{setting.max}" + (
+        "" if setting.experiment == "alone" else f"/contenders:{setting.contenders}")
+
+
+@dataclass
+class Study:
+    machine: str
+    date: str
+    workers: int
+    runs: int
+    versions: dict[str, str]  # by program
+    samples: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by point, then figure; one a round
+
+    def at(self, subject: Subject, setting: Setting) -> dict[str, list[float]]:
+        return self.samples.setdefault(f"{subject.program}/{point_name(subject, setting)}", {})
+
+    def median(self, subject: Subject, setting: Setting, figure: str) -> float:
+        return statistics.median(self.at(subject, setting)[figure])
+
+    def growth(self, subject: Subject, setting: Setting, figure: str) -> list[float]:
+        """What raising the limit from USUAL to HUGE multiplied a figure by, in each round."""
+        before, after = (self.at(subject, setting._replace(max=limit))[figure] for limit in (USUAL, HUGE))
+        return [late / early for early, late in zip(before, after)]
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @staticmethod
+    def load(path: Path) -> "Study":
+        try:
+            study = Study(**json.loads(path.read_text()))
+        except (ValueError, TypeError) as error:
+            raise Failure(f"{path} does not hold a limiter study ({error})") from error
+        if not all(study.at(*point) for point in ROUND):
+            raise Failure(f"{path} holds only part of the study")
+        return study
