@@ -198,7 +198,10 @@ int skua__io_await(skua__io *io) {
     const int result = skua__source_await(io->source, io->direction, io->seen, &io->wait);
     io->must_relay = result == SKUA__SOURCE_RELAY;
     if (SKUA__UNLIKELY(result == -ESHUTDOWN)) io->fd = NULL;
-    return result < 0 ? result : 0;
+    if (SKUA__LIKELY(result != -ETIMEDOUT)) return result < 0 ? result : 0;
+    /* A stalled pool may ring the timeout before it collects an edge that came in time, so there is one last try. */
+    io->wait.timeout = SKUA_NOWAIT;
+    return 0;
 }
 
 void skua__io_end(skua__io *io) {

@@ -54,7 +54,8 @@ static int await_ready(struct pollfd *fds, size_t count, skua__wait *wait) {
     while (result == 0 && (result = await_change(observers, reactor, fds, count, wait)) == 0)
         result = count_ready(fds, count);
     if (observers != few) skua__free(observers, count * sizeof *observers);
-    return result;
+    const int overlooked = result == -ETIMEDOUT ? count_ready(fds, count) : 0; /* as in skua__io_await() */
+    return overlooked > 0 ? overlooked : result;
 }
 
 int skua_poll(struct pollfd *fds, size_t count, skua_duration timeout) {

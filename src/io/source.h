@@ -30,7 +30,7 @@ typedef struct skua__source {
     skua__list observers;
 
     /* The rest is the owner's, under its lock but for `drained_at`. */
-    SKUA__ATOMIC(uint32_t) drained_at; /* `edges[SKUA__READING]` before the last read that left nothing */
+    SKUA__ATOMIC(uint32_t) drained_at; /* `edges[SKUA__READING]` before the last read; less if that left bytes */
     unsigned calls;
     int number;
     skua__reactor *reactor;

@@ -43,19 +43,15 @@ SKUA__INLINE bool is_drained(const skua__io *io) {
 
 SKUA__INLINE ssize_t read_some(skua__io *io, destination *into) {
     int status = skua__io_prepare(io);
-    if (status == 0 && io->wait.timeout != SKUA_NOWAIT && into->size > 0 && is_drained(io)) {
-        status = skua__io_await(io);
-        /* The bytes may be there with their edge still on its way, so only the kernel may say that time ran out. */
-        if (status == -ETIMEDOUT) {
-            io->wait.timeout = SKUA_NOWAIT;
-            status = 0;
-        }
-    }
+    if (status == 0 && io->wait.timeout != SKUA_NOWAIT && into->size > 0 && is_drained(io)) status = skua__io_await(io);
     if (status < 0) return status;
     const ssize_t length = skua__io_perform(io, try_read, into);
     /* Only TCP gives all that it has. Datagrams, terminals, and even pipes and Unix streams, may stop at a boundary. */
-    if (length > 0 && (size_t)length < into->size && io->source && io->fd->kind == SKUA__FD_TCP)
-        skua__store(&io->source->drained_at, io->seen, relaxed);
+    if (length > 0 && io->source) {
+        const bool took_all = (size_t)length < into->size && io->fd->kind == SKUA__FD_TCP;
+        /* The mark keeps up either way, or the count would come round to it again. */
+        skua__store(&io->source->drained_at, took_all ? io->seen : io->seen - 1, relaxed);
+    }
     return length;
 }
 

@@ -53,7 +53,7 @@ TASK(talk_to_itself) {
 
 TASK(poll_what_is_ready) {
     const pair ends = open_pair(PIPE);
-    for (started = 1; !go;) EQ(skua_poll(&(struct pollfd){skua_fd_raw(ends.far), POLLOUT, 0}, 1, LONG), 1);
+    for (started = 1; !go;) EQ(skua_poll(&(struct pollfd){skua_fd_raw(ends.far), POLLOUT, 0}, 1, HOUR), 1);
     close_pair(ends);
 }
 
@@ -187,4 +187,44 @@ Test(an_idle_pool, neither_wakes_nor_spins_with_sockets_registered) {
     skua_pool_destroy(pool);
     close_pair(quiet);
     close_pair(unread);
+}
+
+typedef enum timed_call { TIMED_READ, TIMED_POLL, TIMED_ACCEPT, TIMED_CALLS } timed_call;
+
+static pair answered_ends;
+static skua_fd *answered_listener;
+static bool has_answered;
+
+/* Runs while the caller is parked, and keeps the only worker until the caller's timeout has passed. */
+TASK(answer_and_stall) {
+    connect_raw(INT(arg), port_of(skua_fd_raw(answered_listener)));
+    EQ(poll(&(struct pollfd){skua_fd_raw(answered_listener), POLLIN, 0}, 1, -1), 1);
+    EQ(write(skua_fd_raw(answered_ends.far), "x", 1), 1);
+    has_answered = true;
+    nap(2 * SHORT);
+    OK(close(INT(arg)));
+}
+
+TASK(call_behind_a_stall) {
+    skua_fd *accepted = NULL;
+    OK(skua_spawn(NULL, answer_and_stall, PTR(socket(AF_INET, SOCK_STREAM, 0))));
+    struct pollfd readable = {skua_fd_raw(answered_ends.near), POLLIN, 0};
+    const ssize_t result = INT(arg) == TIMED_READ   ? skua_read(answered_ends.near, &(char){0}, 1, SHORT)
+                           : INT(arg) == TIMED_POLL ? skua_poll(&readable, 1, SHORT)
+                                                    : skua_accept(&accepted, answered_listener, SHORT);
+    EQ(result, has_answered ? INT(arg) != TIMED_ACCEPT : -ETIMEDOUT);
+    if (accepted) OK(skua_fd_close(accepted));
+}
+
+Test(timeout, spares_a_call_whose_answer_came_while_its_pool_was_stalled) {
+    for (timed_call call = 0; call < TIMED_CALLS; call++) {
+        answered_ends = open_pair(PIPE);
+        listen_on(&answered_listener, LOOPBACK);
+        has_answered = false;
+        skua_pool *const pool = fixed_pool(1);
+        OK(skua_spawn(pool, call_behind_a_stall, PTR(call)));
+        finish_pool(pool);
+        close_pair(answered_ends);
+        OK(skua_fd_close(answered_listener));
+    }
 }

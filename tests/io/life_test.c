@@ -241,7 +241,7 @@ TASK(chatter) {
 
 TASK(accept_one) {
     skua_fd *peer = NULL;
-    OK(skua_accept(&peer, listener, LONG));
+    OK(skua_accept(&peer, listener, HOUR));
     hear_hello(peer);
     OK(skua_fd_close(peer));
 }

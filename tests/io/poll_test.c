@@ -11,7 +11,7 @@ TASK(write_a_byte_soon) {
 
 static int poll_until_written(struct pollfd *fds, size_t count, int writer) {
     const pthread_t thread = thread_start(write_a_byte_soon, PTR(writer));
-    const int ready = skua_poll(fds, count, LONG);
+    const int ready = skua_poll(fds, count, HOUR);
     thread_join(thread);
     return ready;
 }
@@ -25,7 +25,7 @@ TEST_BOTH(poll, follows_a_number_from_file_to_file) {
         TIMES_OUT(skua_poll(fds, 2, timeout));
         EQ(poll_until_written(fds, 2, b[1]), 1);
         CHECK(fds[0].revents == 0 && fds[1].revents == POLLIN);
-        EQ(skua_poll(fds, 3, LONG), 2);
+        EQ(skua_poll(fds, 3, HOUR), 2);
         /* The first pipe lives on elsewhere, ready and still armed under a number that is no longer its own. */
         if (round % 2) GE(fcntl(a[0], F_DUPFD, 100), 100);
         if (round % 2) GE(fcntl(a[1], F_DUPFD, 100), 100);
@@ -45,7 +45,7 @@ TEST_BOTH(poll, takes_a_descriptor_listed_many_times_among_ignored_ones) {
 
 TEST_BOTH(poll, answers_for_files_hang_ups_closed_numbers_and_nothing) {
     struct pollfd fd = {memfd_create("file", 0), POLLIN | POLLOUT, 0};
-    EQ(skua_poll(&fd, 1, LONG), 1);
+    EQ(skua_poll(&fd, 1, HOUR), 1);
     EQ(fd.revents, POLLIN | POLLOUT);
     fd.events = POLLPRI;
     TIMES_OUT(skua_poll(&fd, 1, timeout));
@@ -54,20 +54,20 @@ TEST_BOTH(poll, answers_for_files_hang_ups_closed_numbers_and_nothing) {
     OK(pipe(raw));
     OK(close(raw[1]));
     fd = (struct pollfd){raw[0], 0, 0};
-    EQ(skua_poll(&fd, 1, LONG), 1);
+    EQ(skua_poll(&fd, 1, HOUR), 1);
     EQ(fd.revents, POLLHUP);
     fd.fd = raw[1];
-    EQ(skua_poll(&fd, 1, LONG), 1);
+    EQ(skua_poll(&fd, 1, HOUR), 1);
     EQ(fd.revents, POLLNVAL);
 }
 
 TASK(poll_for_input) {
-    EQ(skua_poll(&(struct pollfd){INT(arg), POLLIN, 0}, 1, LONG), 1);
+    EQ(skua_poll(&(struct pollfd){INT(arg), POLLIN, 0}, 1, HOUR), 1);
     finished++;
 }
 
 TASK(poll_for_room) {
-    EQ(skua_poll(&(struct pollfd){INT(arg), POLLOUT, 0}, 1, LONG), 1);
+    EQ(skua_poll(&(struct pollfd){INT(arg), POLLOUT, 0}, 1, HOUR), 1);
     finished++;
 }
 

@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #define LOOPBACK "127.0.0.1"
+/* A timeout past the test's own. With LONG, a call's last look as its time runs out would hide a lost wake-up. */
+#define HOUR SKUA_SEC(3600)
 
 typedef enum transport { PIPE, UNIX_STREAM, TCP, TRANSPORTS } transport;
 
@@ -70,7 +72,7 @@ static inline pair open_pair(transport kind) {
     if (kind == TCP) {
         skua_fd *listener = NULL;
         OK(skua_tcp_connect(&ends.far, LOOPBACK, listen_on(&listener, LOOPBACK), LONG));
-        OK(skua_accept(&ends.near, listener, LONG));
+        OK(skua_accept(&ends.near, listener, HOUR));
         OK(skua_fd_close(listener));
         return ends;
     }
@@ -84,12 +86,12 @@ static inline void close_pair(pair ends) {
     OK(skua_fd_close(ends.far));
 }
 
-static inline void say(skua_fd *fd, const char *text) { OK(skua_write(fd, text, strlen(text), NULL, LONG)); }
+static inline void say(skua_fd *fd, const char *text) { OK(skua_write(fd, text, strlen(text), NULL, HOUR)); }
 
 /* One read must give exactly `text`. */
 static inline void hear(skua_fd *fd, const char *text) {
     char heard[64];
-    EQ(skua_read(fd, heard, sizeof heard, LONG), strlen(text));
+    EQ(skua_read(fd, heard, sizeof heard, HOUR), strlen(text));
     OK(memcmp(heard, text, strlen(text)));
 }
 

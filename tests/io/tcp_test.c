@@ -25,7 +25,7 @@ static void greet(const char *host, uint16_t port) {
 
 TASK(serve_one) {
     skua_fd *peer = NULL;
-    OK(skua_accept(&peer, listener, LONG));
+    OK(skua_accept(&peer, listener, HOUR));
     check_options(peer);
     hear(peer, "hello");
     OK(skua_fd_close(peer));
@@ -89,7 +89,7 @@ TEST_BOTH(accept, works_on_a_unix_listener) {
     EQ(skua_accept(&ends.near, listener, SKUA_MS(1)), -ETIMEDOUT);
     ends.far = adopted(socket(AF_UNIX, SOCK_STREAM, 0));
     OK(connect(skua_fd_raw(ends.far), (struct sockaddr *)&address, size));
-    OK(skua_accept(&ends.near, listener, LONG));
+    OK(skua_accept(&ends.near, listener, HOUR));
     say(ends.far, "hello");
     hear(ends.near, "hello");
     close_pair(ends);
@@ -162,7 +162,7 @@ TASK(wait_short_of_descriptors) {
     const int before = open_descriptors();
     for (int spare = 0; spare < 3; spare++) {
         OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)(lowest_free + spare), limit.rlim_max}));
-        EQ(skua_read(arg, &(char){0}, 1, LONG), -EMFILE);
+        EQ(skua_read(arg, &(char){0}, 1, HOUR), -EMFILE);
         OK(setrlimit(RLIMIT_NOFILE, &limit));
         EQ(open_descriptors(), before);
     }
@@ -178,9 +178,9 @@ Test(read, fails_cleanly_while_there_are_no_descriptors_for_an_epoll_set) {
 
 TASK(echo_bytes) {
     char bytes[256];
-    for (ssize_t length; (length = skua_read(arg, bytes, sizeof bytes, LONG)) != 0;) {
+    for (ssize_t length; (length = skua_read(arg, bytes, sizeof bytes, HOUR)) != 0;) {
         GT(length, 0);
-        OK(skua_write(arg, bytes, (size_t)length, NULL, LONG));
+        OK(skua_write(arg, bytes, (size_t)length, NULL, HOUR));
     }
     OK(skua_fd_close(arg));
 }
@@ -200,7 +200,7 @@ TASK(talk_in_short_connections) {
         for (uint64_t words = rng_below(&random, 20); words > 0; words--) {
             const uint64_t word = rng_next(&random);
             uint64_t echo[2] = {0};
-            OK(skua_write(fd, &word, sizeof word, NULL, LONG));
+            OK(skua_write(fd, &word, sizeof word, NULL, HOUR));
             EQ(skua_read(fd, echo, sizeof echo, SKUA_FOREVER), sizeof word);
             EQ(echo[0], word);
         }

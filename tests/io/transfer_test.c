@@ -1,3 +1,4 @@
+#include "io/fd.h"
 #include "io/sockets.h"
 
 #include <pty.h>
@@ -25,9 +26,9 @@ TEST_BOTH(read, waits_for_bytes_and_then_for_the_end) {
         const pthread_t speaker = thread_start(say_hello_soon, ends.far);
         hear(ends.near, "hello");
         thread_join(speaker);
-        EQ(skua_read(ends.near, NULL, 0, LONG), 0);
+        EQ(skua_read(ends.near, NULL, 0, HOUR), 0);
         const pthread_t closer = thread_start(close_soon, ends.far);
-        for (int again = 0; again < 2; again++) EQ(skua_read(ends.near, big, 1, LONG), 0);
+        for (int again = 0; again < 2; again++) EQ(skua_read(ends.near, big, 1, HOUR), 0);
         thread_join(closer);
         OK(skua_fd_close(ends.near));
     }
@@ -65,14 +66,33 @@ Test(read, finds_bytes_whose_event_no_worker_has_collected) {
     finish_pool(pool);
 }
 
-/* Each of these has bytes left after a short read, and no further edge. A last look at the timeout would hide a missed
- * one, so time counts. */
+/* Reads that all fill their buffer, as with messages of a fixed size, while the count of edges goes full circle. */
+TASK(read_past_four_billion_edges) {
+    const pair ends = open_pair(TCP);
+    wait_in_vain(ends.near);
+    skua__source *const source = ends.near->sources;
+    const uint32_t first_mark = skua__load(&source->drained_at, relaxed);
+    for (uint32_t quarter = 1; quarter <= 4; quarter++) {
+        say(ends.far, "ab");
+        EQ(skua_poll(&(struct pollfd){skua_fd_raw(ends.near), POLLIN, 0}, 1, HOUR), 1);
+        OK(skua_sleep(SKUA_MS(1))); /* the real edge is spent */
+        skua__store(&source->edges[SKUA__READING], first_mark + (quarter << 30), relaxed);
+        EQ(skua_read(ends.near, big, 2, HOUR), 2);
+    }
+    close_pair(ends);
+}
+
+Test(read, does_not_hang_when_the_count_of_edges_wraps) {
+    skua_pool *const pool = fixed_pool(1);
+    run_in_task(pool, read_past_four_billion_edges, NULL);
+    finish_pool(pool);
+}
+
+/* Each of these has bytes left after a short read, and no further edge. */
 static void hear_both_at_once(skua_fd *fd, const char *first, const char *second) {
     OK(skua_sleep(SKUA_MS(5)));
-    const int64_t began = now();
     hear(fd, first);
     hear(fd, second);
-    LT(now() - began, LONG);
 }
 
 TEST_BOTH(read, goes_on_past_an_urgent_mark) {
@@ -104,8 +124,8 @@ TEST_BOTH(read, reports_a_reset) {
     const pair ends = open_pair(TCP);
     OK(setsockopt(skua_fd_raw(ends.far), SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
     const pthread_t closer = thread_start(close_soon, ends.far);
-    EQ(skua_read(ends.near, big, 1, LONG), -ECONNRESET);
-    EQ(skua_write(ends.near, "x", 1, NULL, LONG), -EPIPE);
+    EQ(skua_read(ends.near, big, 1, HOUR), -ECONNRESET);
+    EQ(skua_write(ends.near, "x", 1, NULL, HOUR), -EPIPE);
     thread_join(closer);
     OK(skua_fd_close(ends.near));
 }
@@ -119,7 +139,7 @@ TEST_BOTH(transfer, goes_on_one_way_after_a_half_close) {
         const pthread_t speaker = thread_start(say_hello_soon, ends.near);
         hear(ends.far, "hello");
         thread_join(speaker);
-        EQ(skua_write(ends.far, "x", 1, NULL, LONG), -EPIPE);
+        EQ(skua_write(ends.far, "x", 1, NULL, HOUR), -EPIPE);
         close_pair(ends);
     }
 }
@@ -131,7 +151,7 @@ static void fill_big(void) {
 static void expect_big(skua_fd *fd, size_t size) {
     char chunk[16384];
     for (size_t total = 0; total < size;) {
-        const ssize_t length = skua_read(fd, chunk, sizeof chunk, LONG);
+        const ssize_t length = skua_read(fd, chunk, sizeof chunk, HOUR);
         GT(length, 0);
         OK(memcmp(chunk, big + total, (size_t)length));
         total += (size_t)length;
@@ -145,7 +165,7 @@ TASK(read_big) {
 
 TASK(write_big) {
     size_t sent = 0;
-    OK(skua_write(arg, big, sizeof big, &sent, LONG));
+    OK(skua_write(arg, big, sizeof big, &sent, HOUR));
     EQ(sent, sizeof big);
     finished++;
 }
@@ -193,9 +213,9 @@ TEST_BOTH(write, never_raises_sigpipe) {
     for (transport kind = PIPE; kind < TRANSPORTS; kind++) {
         const pair ends = open_narrow_pair(kind);
         const pthread_t closer = thread_start(close_soon, ends.near);
-        const int status = skua_write(ends.far, big, sizeof big, NULL, LONG);
+        const int status = skua_write(ends.far, big, sizeof big, NULL, HOUR);
         CHECK(status == -EPIPE || status == -ECONNRESET);
-        EQ(skua_write(ends.far, "x", 1, NULL, LONG), -EPIPE);
+        EQ(skua_write(ends.far, "x", 1, NULL, HOUR), -EPIPE);
         thread_join(closer);
         OK(skua_fd_close(ends.far));
     }
@@ -205,14 +225,14 @@ Test(write, leaves_the_signal_mask_and_a_pending_sigpipe_alone) {
     const pair ends = open_pair(PIPE);
     OK(skua_fd_close(ends.near));
     sigset_t set;
-    EQ(skua_write(ends.far, "x", 1, NULL, LONG), -EPIPE);
+    EQ(skua_write(ends.far, "x", 1, NULL, HOUR), -EPIPE);
     OK(pthread_sigmask(SIG_BLOCK, NULL, &set));
     CHECK(!sigismember(&set, SIGPIPE));
     sigaddset(&set, SIGPIPE);
     OK(pthread_sigmask(SIG_BLOCK, &set, NULL));
     for (int is_pending = 0; is_pending < 2; is_pending++) {
         if (is_pending) OK(raise(SIGPIPE));
-        EQ(skua_write(ends.far, "x", 1, NULL, LONG), -EPIPE);
+        EQ(skua_write(ends.far, "x", 1, NULL, HOUR), -EPIPE);
         OK(sigpending(&set));
         EQ(sigismember(&set, SIGPIPE), is_pending);
     }
@@ -271,18 +291,18 @@ TEST_BOTH(calls, refuse_bad_arguments_and_leave_errno_alone) {
     EQ(skua_fd_raw(NULL), -EINVAL);
     EQ(skua_fd_shutdown(NULL), -EINVAL);
     EQ(skua_fd_close(NULL), -EINVAL);
-    EQ(skua_read(NULL, big, 1, LONG), -EINVAL);
-    EQ(skua_read(ends.near, NULL, 1, LONG), -EINVAL);
-    EQ(skua_read(ends.far, big, 1, LONG), -EBADF);
-    EQ(skua_write(ends.near, "x", 1, NULL, LONG), -EBADF);
-    EQ(skua_write(ends.far, NULL, 1, &sent, LONG), -EINVAL);
+    EQ(skua_read(NULL, big, 1, HOUR), -EINVAL);
+    EQ(skua_read(ends.near, NULL, 1, HOUR), -EINVAL);
+    EQ(skua_read(ends.far, big, 1, HOUR), -EBADF);
+    EQ(skua_write(ends.near, "x", 1, NULL, HOUR), -EBADF);
+    EQ(skua_write(ends.far, NULL, 1, &sent, HOUR), -EINVAL);
     EQ(sent, 0);
-    EQ(skua_accept(&fd, ends.near, LONG), -ENOTSOCK);
-    EQ(skua_accept(&fd, NULL, LONG), -EINVAL);
+    EQ(skua_accept(&fd, ends.near, HOUR), -ENOTSOCK);
+    EQ(skua_accept(&fd, NULL, HOUR), -EINVAL);
     EQ(skua_tcp_listen(&fd, NULL, 0), -EINVAL);
     EQ(skua_tcp_connect(&fd, NULL, 1, LONG), -EINVAL);
     EQ(skua_tcp_connect(&fd, LOOPBACK, port_of(refusing), LONG), -ECONNREFUSED);
-    EQ(skua_poll(NULL, 1, LONG), -EINVAL);
+    EQ(skua_poll(NULL, 1, HOUR), -EINVAL);
     EQ(skua_poll(&(struct pollfd){skua_fd_raw(ends.near), POLLIN, 0}, 1, SKUA_US(100)), -ETIMEDOUT);
     wait_in_vain(ends.near);
     close_pair(ends);
