@@ -1,13 +1,34 @@
 /** @file
- * What every Skua header relies on, and the rules that hold for every call.
+ * The rules that hold for every call.
  *
+ * Errors:
  * - Zero or more is success, and failure is a negative errno: `-EINVAL` for a bad argument, `-ENOMEM` for no memory.
  *   A call that fails has had no effect, unless it says otherwise.
- * - Every wait works from a task, which parks, and from a plain thread, which sleeps. Objects work across pools.
- * - A `pool` of NULL means the calling task's pool, else the default pool, which starts on first use.
- * - After a call that can wait, a task may be on another thread. `errno`, the rounding mode and C++'s exception state
- *   follow it; thread-locals and pthread mutexes do not.
- * - In an options struct zero is the default, and NULL is all defaults.
+ * - A call that returns no status takes NULL for an object only where it says so. Where a call aborts, it first names
+ *   itself and the misuse on standard error.
+ * - No call is safe in a signal handler.
+ *
+ * Arguments:
+ * - A `pool` of NULL means the calling task's pool, else the default pool, which starts on first use. If it cannot, the
+ *   call returns the error of skua_pool_create().
+ * - In an options struct zero is the default, and NULL is all defaults. Options are copied.
+ *
+ * Waiting:
+ * - Any function that Skua runs as a task or job may wait: spawned, forked, a future's, a group's or a timer's.
+ * - Every wait works from a task, which parks while its worker runs others, and from a plain thread, which sleeps.
+ *   Objects work across pools. Timeouts and deadlines are in `<skua/time.h>`, and cancellation in `<skua/task.h>`.
+ * - After a call that can wait, even if it did not, a task may be on another thread. It never moves in an unlock,
+ *   signal, release, done or fork, in a spawn into its own pool, or in a call with SKUA_NOWAIT.
+ * - `errno` (in files that include a Skua header), the rounding mode and C++'s exception state follow the task.
+ *   Thread-locals and pthread mutexes do not: use a skua_key, a skua_mutex, or skua_blocking_begin(). Two more things
+ *   stay with the thread: x86-64's flush-to-zero, if the rest of the mode is the default, and the exception state of a
+ *   C++ runtime that was loaded after Skua.
+ *
+ * Lifetimes:
+ * - Destroying a pool, future, group or timer cancels it and waits, even in a cancelled task. Afterwards none of its
+ *   functions is running or will run.
+ * - Whoever a release, send, unlock or done wakes may free that object at once. Any other call on an object must have
+ *   returned before it is destroyed, unless it says otherwise.
  */
 #ifndef SKUA_BASE_H
 #define SKUA_BASE_H
@@ -32,13 +53,14 @@
 
 SKUA_BEGIN_DECLS
 
-/** The function of a task, a job or a callback. */
+/** The function of a task, a job or a callback. Like every function that Skua runs, it must end by returning: not by
+ * an exception, `longjmp` or `pthread_exit`. */
 typedef void skua_task_fn(void *arg);
 
 /** A set of worker threads and the tasks that they run. */
 typedef struct skua_pool skua_pool;
 
-/** Returns the version of the library that is loaded, such as "0.1.0". */
+/** Returns the version of the library that is loaded, such as "0.1.0". The text is static. */
 SKUA_API const char *skua_version(void);
 
 /** Returns the address of the calling thread's `errno`. Compilers assume that libc's own never changes within a

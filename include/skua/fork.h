@@ -1,8 +1,9 @@
 /** @file
- * Fork and join: parallelism that costs a few nanoseconds when no other worker is free to help.
+ * Fork and join: calls that an idle worker may take over.
  *
- * Stolen or not, a job shares its forker's cancellation and keys, and has the deadline and shield that were in force at
- * its fork. Nesting is limited by memory alone. Plain threads may fork and join too: their jobs go to the default pool.
+ * A job that nobody takes is a plain call in its join. Stolen or not, a job shares its forker's cancellation and keys,
+ * and has the deadline and shield that were in force at its fork. Nesting is limited by memory alone. Plain threads may
+ * fork and join too: their jobs go to the default pool.
  */
 #ifndef SKUA_FORK_H
 #define SKUA_FORK_H
@@ -85,13 +86,15 @@ SKUA__ALWAYS_INLINE bool skua__job_take_back(skua__worker_head *worker, int64_t 
 }
 /** @endcond */
 
-/** Offers `fn(arg)` to other workers. Never waits and never fails: a job that cannot be queued runs in its join. */
+/** Offers `fn(arg)` to other workers. Never waits and never fails: a job that cannot be queued runs in its join. The
+ * caller must join it before its own function ends. */
 SKUA_INLINE_API void skua_fork(skua_job *job, skua_task_fn *fn, void *arg) {
     if (!skua__job_try_fork(job, fn, arg)) skua__fork_slowly(job, fn, arg);
 }
 
 /** Runs the job, or waits for whoever took it. The forker calls this once for each fork, in any order. It never runs
- * an unrelated task on the caller's stack. Afterwards `errno` is unspecified. */
+ * an unrelated task on the caller's stack. Cancellation and deadlines do not end the wait. Afterwards `errno` is
+ * unspecified. */
 SKUA_INLINE_API void skua_join(skua_job *job) {
     skua__worker_head *const worker = skua__worker_head_here();
     if (__builtin_expect(worker && skua__job_is_fast(worker) && skua__spend(worker, 1) &&

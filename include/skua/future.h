@@ -57,7 +57,8 @@ SKUA_API int skua_promise_resolve(skua_future *promise, skua_result result);
  * waits, and the pool's bounds do not apply. The caller may release `source` at once. Closing the pool waits for the
  * continuation; destroying the pool runs it, with `{NULL, -ECANCELED}` if the source is still open.
  *
- * Returns 0, or an error as skua_async() does; `-EINVAL` also if `source` is NULL.
+ * Returns 0, or an error as skua_async() does; `-EINVAL` also if `source` is NULL, and `-ESHUTDOWN` if it is
+ * open and its pool was inherited through `fork()`.
  */
 SKUA_API int skua_future_then(skua_future **out, skua_future *source, skua_pool *pool, skua_then_fn *fn, void *arg);
 
@@ -66,53 +67,57 @@ SKUA_API int skua_future_then(skua_future **out, skua_future *source, skua_pool 
  *
  * Returns 0, or:
  * - `-ETIMEDOUT` it did not settle in time
- * - `-ECANCELED` it is open, and the caller is cancelled
+ * - `-ECANCELED` it is open, and the caller is cancelled (never with SKUA_NOWAIT)
  * - `-ESHUTDOWN` it is open, and its pool was inherited through `fork()`
  * - `-EINVAL` `future` is NULL
  */
 SKUA_API int skua_future_get(skua_future *future, skua_result *out, skua_duration timeout);
 
-/** Waits until all of the futures have settled, under one timeout.
+/** Waits until all of the futures have settled, under one timeout. With a `count` of 0 they have.
  *
- * Returns 0, or an error as skua_future_get() does.
+ * Returns 0, or an error as skua_future_get() does; `-EINVAL` if any is NULL.
  */
 SKUA_API int skua_future_wait_all(skua_future *const *futures, size_t count, skua_duration timeout);
 
 /** Waits until one of the futures has settled. The others run on.
  *
  * Returns the lowest index of a settled one, an error as skua_future_get() does, or:
- * - `-EINVAL` `count` is 0 or above `INT_MAX`
+ * - `-EINVAL` a future is NULL, or `count` is 0 or above `INT_MAX`
  * - `-ENOMEM` no memory to wait on this many
  */
 SKUA_API int skua_future_wait_any(skua_future *const *futures, size_t count, skua_duration timeout);
 
 /** Cancels a future, without waiting. One that has not started settles at once with `{NULL, -ECANCELED}`, and its
  * source is left alone. A running function is cancelled like any task, and the future settles with whatever it returns.
- * A settled future does not change.
+ * A settled future does not change, and NULL gives false.
  *
  * Returns true if this call kept the function from ever starting, or settled an open promise. The function's argument
  * is then the caller's to free.
  */
 SKUA_API bool skua_future_cancel(skua_future *future);
 
-/** Returns whether the future was cancelled before it settled, started or not. */
+/** Returns whether the future was cancelled before it settled, started or not; false for NULL. */
 SKUA_API bool skua_future_is_cancelled(const skua_future *future);
 
-/** Returns whether the future has settled. */
+/** Returns whether the future has settled; false for NULL. */
 SKUA_API bool skua_future_is_done(const skua_future *future);
 
 /** Has `drop` called once on the result's value, unless that is NULL, when the future is freed. It runs in whichever
- * task or thread lets go of the future last. May be set before or after the future has settled. */
+ * task or thread lets go of the future last. May be set before or after the future has settled. Does nothing to
+ * NULL. */
 SKUA_API void skua_future_set_drop(skua_future *future, void (*drop)(void *value));
 
-/** Adds a reference. Aborts at 2^27 references. */
+/** Adds a reference. Does nothing to NULL. Aborts at 2^27 references. */
 SKUA_API void skua_future_retain(skua_future *future);
 
 /** Drops a reference; the function runs on. Does nothing to NULL. */
 SKUA_API void skua_future_release(skua_future *future);
 
-/** Cancels the future, waits until its function is not running and will not run, and drops a reference. Cancellation
- * does not end the wait. Does nothing to NULL. Aborts if the caller is the future's own task, or one of its jobs. */
+/** Cancels the future for all who hold it, waits until its function is not running and will not run, and drops a
+ * reference. Cancellation does not end the wait. Does nothing to NULL. Aborts if the caller is the future's own task,
+ * or one of its jobs.
+ *
+ * It does not say whether the function ran. If that owns its argument, call skua_future_cancel() first. */
 SKUA_API void skua_future_destroy(skua_future *future);
 
 SKUA_END_DECLS

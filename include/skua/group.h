@@ -2,7 +2,7 @@
  * Groups: tasks that are waited for, limited and cancelled together.
  *
  * A group made inside a task, outside any shield, is cancelled with that task for as long as the task runs. It inherits
- * no deadline, and may outlive both its creator and its pool. Its members are its tasks and their jobs.
+ * no deadline or keys, and may outlive both its creator and its pool. Its members are its tasks and their jobs.
  */
 #ifndef SKUA_GROUP_H
 #define SKUA_GROUP_H
@@ -28,9 +28,11 @@ typedef enum skua_cancel_on {
 typedef struct skua_group_options {
     /** Where its tasks run. Default: the creator's pool, else the default pool. */
     skua_pool *pool;
-    /** Each task holds one permit while it runs or waits. It must outlive the tasks. Default: no limit. */
+    /** Each task holds one permit while it runs or waits. It must outlive the tasks, which must not release their
+     * own permits: that may abort. Default: no limit. */
     skua_limiter *limiter;
-    /** The group cancels itself this long after its creation; at once, if negative. Default: never. */
+    /** The group cancels itself this long after its creation; at once, if negative. That is its error even if it has
+     * no task then. Default: never. */
     skua_duration timeout;
     /** Default: SKUA_CANCEL_ON_ERROR. */
     skua_cancel_on cancel_on;
@@ -42,7 +44,7 @@ static_assert(sizeof(skua_group_options) == 64, "the size is part of the ABI");
 /** Makes an empty group.
  *
  * Returns 0, or:
- * - `-EINVAL` `out` is NULL, or an option is out of range
+ * - `-EINVAL` `out` is NULL, an option is out of range, or a reserved word is not zero
  * - `-ESHUTDOWN` the pool was inherited through `fork()`
  * - `-ENOMEM` no memory
  */
@@ -56,14 +58,15 @@ SKUA_API int skua_group_create(skua_group **out, const skua_group_options *optio
  * Returns 0, or:
  * - `-ECANCELED` the group is cancelled, or the caller is and would have to wait for a permit
  * - `-ETIMEDOUT` the caller's deadline passed before a permit came
- * - `-ESHUTDOWN` the pool is closed, and the caller is not one of its tasks
+ * - `-ESHUTDOWN` the pool is closed or destroyed, and the caller is not one of its tasks
  * - `-EINVAL` `group` or `fn` is NULL
  * - `-ENOMEM` no memory
  */
 SKUA_API int skua_group_spawn(skua_group *group, skua_group_fn *fn, void *arg);
 
 /** Waits until the group has no task left and no spawn in progress, and all its permits are back. Cancellation and
- * deadlines do not end the wait. Afterwards the caller may spawn again, or destroy the group at once.
+ * deadlines do not end the wait. Afterwards the caller may destroy the group at once, or spawn again unless it is
+ * cancelled; an error is never cleared.
  *
  * On success `first_error`, which may be NULL, receives whichever came first: a task's error, `-ETIMEDOUT` for the
  * group's timeout, or `-ECANCELED`. It receives 0 if none did, or if a task succeeded under SKUA_CANCEL_ON_SUCCESS.

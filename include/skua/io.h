@@ -6,7 +6,8 @@
  * skua_accept(). After `fork()` both processes may go on using it.
  *
  * No call changes `errno` or raises SIGPIPE, and signals do not interrupt any. Beside the errors listed, each passes on
- * those of the system call that it makes, such as `-ECONNRESET`.
+ * those of the system call that it makes, such as `-ECONNRESET`. Any that waits may return `-ENOMEM`, or `-EMFILE` if
+ * Skua cannot have its own descriptors. With SKUA_NOWAIT none returns `-ECANCELED`.
  *
  * A pool takes three descriptors of its own when its tasks first use one. The first wait on a plain thread or in a
  * blocking section takes three more, and one thread, for the life of the process.
@@ -54,7 +55,8 @@ SKUA_API int skua_fd_shutdown(skua_fd *fd);
 SKUA_API int skua_fd_close(skua_fd *fd);
 
 /** Listens on the first address of `host` that this machine has. `host` is a name or an IPv4 or IPv6 address; "0.0.0.0"
- * and "::" mean every address. A `port` of 0 picks a free one. For a name it waits for the look-up.
+ * and "::" mean every address. A `port` of 0 picks a free one. For a name it waits for the look-up, which
+ * cancellation and deadlines do not end. The socket has `SO_REUSEADDR`, and the longest backlog that the kernel allows.
  *
  * Returns 0, or:
  * - `-EADDRINUSE` something listens there already
@@ -65,7 +67,8 @@ SKUA_API int skua_fd_close(skua_fd *fd);
 SKUA_API int skua_tcp_listen(skua_fd **out, const char *host, uint16_t port);
 
 /** Connects to `host`, a name or an IPv4 or IPv6 address. Its addresses are tried in turn, each for a share of the time
- * that is left. Names are looked up on threads of their own, at most 32 at once; `timeout` covers that too.
+ * that is left. Names are looked up on threads of their own, at most 32 at once; `timeout` covers that too. The
+ * socket has `TCP_NODELAY` and close-on-exec.
  *
  * Returns 0, or:
  * - `-ECONNREFUSED` nothing listens there; with several addresses, the error is the first one's
@@ -77,7 +80,8 @@ SKUA_API int skua_tcp_listen(skua_fd **out, const char *host, uint16_t port);
  */
 SKUA_API int skua_tcp_connect(skua_fd **out, const char *host, uint16_t port, skua_duration timeout);
 
-/** Takes the next connection from a listening socket, waiting up to `timeout` for one. It is close-on-exec.
+/** Takes the next connection from a listening socket, waiting up to `timeout` for one. It is close-on-exec, and if it
+ * is TCP it has `TCP_NODELAY`.
  *
  * Returns 0, or:
  * - `-EMFILE` or `-ENFILE` no descriptor is left; connections stay queued, so pause and try again
@@ -94,7 +98,7 @@ SKUA_API int skua_accept(skua_fd **out, skua_fd *listener, skua_duration timeout
  * - `-ETIMEDOUT` nothing came in time
  * - `-ECANCELED` the task is cancelled
  * - `-ESHUTDOWN` `fd` was shut down or closed
- * - `-EINVAL` `fd` or `buffer` is NULL
+ * - `-EINVAL` `fd` is NULL, or `buffer` is and `size` is not 0
  */
 SKUA_API ssize_t skua_read(skua_fd *fd, void *buffer, size_t size, skua_duration timeout);
 
@@ -106,7 +110,7 @@ SKUA_API ssize_t skua_read(skua_fd *fd, void *buffer, size_t size, skua_duration
  * - `-ETIMEDOUT` no room came in time
  * - `-ECANCELED` the task would have to wait, and is cancelled
  * - `-ESHUTDOWN` `fd` was shut down or closed
- * - `-EINVAL` `fd` or `buffer` is NULL
+ * - `-EINVAL` `fd` is NULL, or `buffer` is and `size` is not 0
  */
 SKUA_API int skua_write(skua_fd *fd, const void *buffer, size_t size, size_t *sent, skua_duration timeout);
 
@@ -116,7 +120,7 @@ SKUA_API int skua_write(skua_fd *fd, const void *buffer, size_t size, size_t *se
  * Returns how many are ready, never 0, or:
  * - `-ETIMEDOUT` none was ready in time
  * - `-ECANCELED` the task is cancelled
- * - `-EINVAL` `fds` is NULL, or `count` is above the process's limit on descriptors
+ * - `-EINVAL` `fds` is NULL and `count` is not 0, or `count` is above the process's limit on descriptors
  * - `-ENOMEM` no memory
  */
 SKUA_API int skua_poll(struct pollfd *fds, size_t count, skua_duration timeout);

@@ -58,6 +58,9 @@ SKUA_API int skua_limiter_release_n(skua_limiter *limiter, size_t permits);
 /** Acquires a permit, runs `fn(arg)` as a task of `pool`, and releases the permit once the task and its key destructors
  * have ended. The one `timeout` covers the permit and room in the pool's queue. On failure no permit is kept.
  *
+ * `fn` must not release that permit: the program may abort. Tasks that hold every permit and all call this deadlock;
+ * for tasks that start more of their kind, use a skua_group with a limiter.
+ *
  * Returns 0, an error of skua_limiter_acquire(), or an error of skua_submit().
  */
 SKUA_API int skua_limiter_spawn(skua_limiter *limiter, skua_pool *pool, skua_task_fn *fn, void *arg,

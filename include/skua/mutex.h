@@ -37,7 +37,8 @@ typedef struct skua_cond {
 static_assert(sizeof(skua_cond) == 32, "the size is part of the ABI");
 
 /** Unlocks `mutex`, waits up to `timeout` for a signal, and locks it again. It always returns with the mutex locked,
- * and never wakes spuriously, though someone else may have locked first. Aborts if the mutex is not locked.
+ * and never wakes spuriously, though someone else may have locked first. With a `timeout` of zero or less it
+ * does not unlock. Aborts if the mutex is not locked.
  *
  * Returns 0 if signalled, or:
  * - `-ETIMEDOUT` no signal came in time

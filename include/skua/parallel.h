@@ -23,6 +23,7 @@ typedef void skua_combine_fn(void *left, const void *right, void *arg);
 /** Calls `fn` on ranges that together hold each index from `begin` up to `end` once, and waits for them. The loop is
  * halved for as long as both halves have `grain` iterations. A `grain` of 0 makes a few dozen ranges for
  * each worker, however long the loop. From outside the pool the call first waits for room, if the queue is bounded.
+ * Cancellation and deadlines end neither wait. An empty loop calls nothing.
  *
  * Returns 0, or:
  * - `-EINVAL` `fn` is NULL, or `begin` is above `end`

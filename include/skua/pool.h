@@ -1,9 +1,20 @@
 /** @file
  * Pools of worker threads.
  *
- * Returning from `main` with live pools is safe, and so is `dlclose`. After `fork()` the child gets a fresh default
- * pool and may create others; the pools that it inherited answer `-ESHUTDOWN`. A child forked from a task may only
- * exec or exit.
+ * As long as running tasks wait, yield or return, every runnable task runs eventually, in no promised order, and none
+ * waits long while a worker is idle. Nothing pre-empts a task. Instead a worker that blocks in the kernel is replaced
+ * by a spare, up to `max_workers`. So is one that only computes, once it holds up timers, sockets, woken tasks or
+ * outside work, up to `workers` of these; past that, tasks must yield.
+ *
+ * Stacks do not grow. A task that overflows its stack dies by SIGSEGV at a guard of 64 KiB, which a larger frame can
+ * miss unless it is compiled with `-fstack-clash-protection`. While no memory can be had for a stack, accepted tasks
+ * wait and new ones are refused with `-ENOMEM`.
+ *
+ * `dlclose` is safe. So is returning from `main` with live pools, which does not wait for their tasks.
+ *
+ * After `fork()` the child gets a fresh default pool and may create others. Every call that needs an inherited pool
+ * returns `-ESHUTDOWN`, and destroying such a pool, or a handle of it, neither cancels nor waits. A child forked from a
+ * task may only exec or exit.
  */
 #ifndef SKUA_POOL_H
 #define SKUA_POOL_H
@@ -16,20 +27,24 @@ SKUA_BEGIN_DECLS
 typedef struct skua_pool_options {
     /** For thread names, dumps and traces; copied, up to 63 bytes. Default: "skua". */
     const char *name;
-    /** Threads, spares aside. Default: `SKUA_WORKERS`, else the CPUs allowed by affinity and cgroup quota. */
+    /** Threads, spares aside. Default: the environment's `SKUA_WORKERS` if that is a positive number, else the CPUs
+     * allowed by affinity and cgroup quota; but no more than `max_workers`. */
     unsigned workers;
     /** The ceiling on threads, at most 4,096. Equal to `workers`: a fixed pool. Default: 512, or `workers` if more. */
     unsigned max_workers;
     /** A spare thread exits after this long out of use. Default: 10 s. */
     skua_duration idle_timeout;
-    /** The most tasks from outside the pool that may wait to start. Default: no bound. */
+    /** The most tasks from outside the pool that may wait to start; the next submitter waits for room. Timers and
+     * continuations do not count. Default: no bound. */
     size_t queue_capacity;
-    /** The most tasks from outside the pool that may have started and not finished. Default: no bound. */
+    /** The most tasks from outside the pool that may have started and not finished; the rest stay queued. Default: no
+     * bound. */
     size_t max_tasks;
     /** Bytes of stack for each task: raised to 32 KiB, and at most 1 GiB. Every task and job starts with at least half
      * of it free. Default: 256 KiB. */
     size_t stack_size;
-    /** Runs first on every worker thread, spares too, as on a plain thread. */
+    /** Runs first on every worker thread, spares too, as on a plain thread. Afterwards the floating-point mode is
+     * reset. */
     void (*on_thread_start)(void *arg);
     /** Runs last on every worker thread. */
     void (*on_thread_stop)(void *arg);
@@ -45,7 +60,7 @@ typedef struct skua_pool_stats {
     uint64_t threads;     /**< Worker threads now, spares included. */
     uint64_t idle;        /**< Those with nothing to run. */
     uint64_t blocked;     /**< Those in a blocking section. */
-    uint64_t queued;      /**< Tasks accepted and not started. */
+    uint64_t queued;      /**< Tasks accepted and not started, continuations included. */
     uint64_t waiting;     /**< Tasks that are parked. */
     uint64_t stacks;      /**< Stacks that hold memory. */
     uint64_t completed;   /**< Tasks finished so far. */
@@ -58,34 +73,39 @@ static_assert(sizeof(skua_pool_stats) == 128, "the size is part of the ABI");
 /** Starts a pool. Its workers have the caller's signal mask.
  *
  * Returns 0, or:
- * - `-EINVAL` `out` is NULL, `workers` is above an explicit `max_workers`, or an option is out of range
+ * - `-EINVAL` `out` is NULL, `workers` is above an explicit `max_workers`, an option is out of range, or a reserved
+ *   word is not zero
  * - `-ENOMEM` no memory
  * - `-EAGAIN` a thread could not be started
+ * - `-ENOSYS`, `-EPERM` or `-EINVAL` the kernel or a sandbox refuses `membarrier`
  */
 SKUA_API int skua_pool_create(skua_pool **out, const skua_pool_options *options);
 
 /** Refuses new work from outside with `-ESHUTDOWN`, stops the pool's timers, and waits until every accepted task and
- * continuation, and all that those spawn, has finished. Cancellation does not end the wait.
+ * continuation, and all that those spawn, has finished. It cancels nothing, and sleeps and timeouts go on. It may be
+ * called again. Cancellation and deadlines do not end the wait.
  *
  * Returns 0, or:
  * - `-ETIMEDOUT` tasks remain; the pool stays closed and goes on draining
  * - `-EDEADLK` the caller is one of the pool's tasks
- * - `-EINVAL` it is the default pool
+ * - `-EINVAL` it is the default pool, which never closes
  * - `-ESHUTDOWN` the pool was inherited through `fork()`
  */
 SKUA_API int skua_pool_close(skua_pool *pool, skua_duration timeout);
 
-/** Waits until the pool has no task left, and leaves it open. Cancellation does not end the wait.
+/** Waits until the pool has no task left, and leaves it open. A continuation counts from when it is made, and a timer
+ * only once it is due. Cancellation and deadlines do not end the wait.
  *
  * Returns 0, `-ETIMEDOUT`, `-EDEADLK` or `-ESHUTDOWN`, as skua_pool_close() does.
  */
 SKUA_API int skua_pool_wait(skua_pool *pool, skua_duration timeout);
 
-/** Closes the pool, cancels all of its tasks, waits for them and frees it. Queued tasks still run, already cancelled.
- * Does nothing to NULL. Aborts if the caller is one of the pool's tasks. */
+/** Closes the pool, cancels all of its tasks, waits for them and frees it. Queued tasks still run, already cancelled,
+ * and so do those spawned meanwhile. Does nothing to NULL. Aborts if the caller is one of the pool's tasks. */
 SKUA_API void skua_pool_destroy(skua_pool *pool);
 
-/** Reads the pool's counters into `out`. */
+/** Reads the pool's counters into `out`, unless that is NULL. They are all zero for a pool that was inherited, or
+ * cannot start. */
 SKUA_API void skua_pool_get_stats(skua_pool *pool, skua_pool_stats *out);
 
 /** Writes a description of the pool to `fd`: its name and counters, then every task that has started, with what it
@@ -100,7 +120,7 @@ SKUA_API void skua_pool_get_stats(skua_pool *pool, skua_pool_stats *out);
  */
 SKUA_API int skua_pool_dump(skua_pool *pool, int fd);
 
-/** Sets the options with which the default pool will start.
+/** Sets the options with which the default pool will start. It does not start it.
  *
  * Returns 0, or:
  * - `-EBUSY` it has started already

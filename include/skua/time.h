@@ -2,7 +2,11 @@
  * The clock, sleeping and deadlines.
  *
  * A timeout is relative, never expires early and never overflows. With SKUA_NOWAIT, a call that would have to wait
- * returns `-ETIMEDOUT`. A negative timeout has already run out: the call returns `-ETIMEDOUT` without trying.
+ * returns `-ETIMEDOUT`. A negative timeout has already run out: the call returns `-ETIMEDOUT` without trying. A passed
+ * deadline gives `-ETIMEDOUT` too.
+ *
+ * An isolated sleep, timeout or timer is due at its exact time. A dense series shares wake-ups on a grid of 131
+ * microseconds, so each may be that much later, or a little more.
  */
 #ifndef SKUA_TIME_H
 #define SKUA_TIME_H
@@ -26,13 +30,15 @@ SKUA_API int64_t skua_now(void);
 /** Waits for `duration`; zero or less is over at once.
  *
  * Returns 0, or:
- * - `-ECANCELED` the task is cancelled
+ * - `-ECANCELED` the task is cancelled, whatever the duration
  * - `-ETIMEDOUT` the caller's deadline came first
  */
 SKUA_API int skua_sleep(skua_duration duration);
 
 /** Bounds a series of waits. Once `timeout` has passed, the calls that cancellation would end with `-ECANCELED` end
- * with `-ETIMEDOUT`, in the caller and in the jobs that it forks meanwhile. Deadlines nest, and only ever shorten.
+ * with `-ETIMEDOUT`, in the caller and in the jobs that it forks meanwhile. Deadlines nest, and only ever shorten. A
+ * `timeout` of zero or less has passed already. Groups and spawned tasks inherit no deadline; a plain thread may have
+ * one.
  *
  * Returns the value to give to skua_deadline_pop().
  */

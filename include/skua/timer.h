@@ -4,6 +4,9 @@
  * A callback is a task that starts clean, and may wait. It never starts early, and runs of one timer never overlap;
  * different timers that are due together start in no particular order. A delay of zero or less is due now. Every call
  * works from any thread, and a handle may outlive its pool. Closing a pool stops its timers.
+ *
+ * A timer that is stopped before its run never calls its function, and only skua_timer_cancel() says so. Give a
+ * callback an argument to free only if you keep the handle and ask.
  */
 #ifndef SKUA_TIMER_H
 #define SKUA_TIMER_H
@@ -19,7 +22,7 @@ typedef struct skua_timer skua_timer;
  * before the run can start. If `out` is NULL the timer frees itself, after its run or when the pool closes.
  *
  * Returns 0, or:
- * - `-ESHUTDOWN` the pool is closed
+ * - `-ESHUTDOWN` the pool is closed, even if the caller is one of its tasks
  * - `-EINVAL` `fn` is NULL
  * - `-ENOMEM` no memory
  */
@@ -44,7 +47,7 @@ SKUA_API int skua_schedule_fixed_delay(skua_timer **out, skua_pool *pool, skua_d
  * was cancelled or has run. A fixed rate counts its ticks from the new time.
  *
  * Returns 0, or:
- * - `-ESHUTDOWN` the pool is closed
+ * - `-ESHUTDOWN` the pool is closed or destroyed
  * - `-ECANCELED` the caller is the callback, and the timer is being destroyed
  * - `-EINVAL` `timer` is NULL
  */
@@ -52,7 +55,7 @@ SKUA_API int skua_timer_reset(skua_timer *timer, skua_duration delay);
 
 /** Stops the timer until it is reset. A run that has started goes on undisturbed, and the call does not wait for it.
  *
- * Returns true if it prevented a run.
+ * Returns true if it prevented a run, and false for NULL.
  */
 SKUA_API bool skua_timer_cancel(skua_timer *timer);
 
