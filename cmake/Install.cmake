@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS skua skua_static EXPORT skua INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/skua TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/skua)
+include(${CMAKE_CURRENT_LIST_DIR}/Manual.cmake)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/skua)
 install(EXPORT skua NAMESPACE skua:: FILE skua-targets.cmake DESTINATION ${package_dir})
