@@ -1,0 +1,9 @@
+# The manual's programs run in every build, so the sanitizers see them too.
+skua_add_test(docs_programs ${CMAKE_CURRENT_SOURCE_DIR}/pages.py --
+    ${CMAKE_C_COMPILER} ${skua_consumer_flags} -I${PROJECT_SOURCE_DIR}/include
+    $<TARGET_FILE:skua> -Wl,-rpath,$<TARGET_FILE_DIR:skua>)
+
+if(SKUA_INSTALL AND NOT SKUA_SANITIZE)
+    skua_add_test(docs_reference ${CMAKE_CURRENT_SOURCE_DIR}/reference.sh ${PROJECT_BINARY_DIR})
+    set_tests_properties(docs_reference PROPERTIES RESOURCE_LOCK build_directory)
+endif()
