@@ -41,6 +41,12 @@ static int inject_bounded(skua_pool *pool, skua__item item, skua__wait *wait) {
     return status;
 }
 
+int skua__submit_cramped(skua__worker *worker, skua_task_fn *fn, void *arg, uintptr_t owner) {
+    if (skua__load(&worker->pool->stackless, relaxed) || !skua__deque_reserve(&worker->head.deque, 1)) return -ENOMEM;
+    skua__submit_reserved(worker, (skua__item){fn, arg, owner});
+    return 0;
+}
+
 int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait) {
     skua__pool_retain(pool); /* the task may finish, and the pool be destroyed, before we have announced it */
     const int status = pool->is_bounded ? inject_bounded(pool, item, wait) : inject(pool, item);
@@ -79,12 +85,12 @@ void skua__post_accepted(skua_pool *pool, skua__post *post) {
     }
 }
 
-static SKUA__NOINLINE int submit_elsewhere(skua_pool *pool, skua__item item, skua__wait_kind kind,
+static SKUA__NOINLINE int submit_elsewhere(skua_pool *pool, skua_task_fn *fn, void *arg, skua__wait_kind kind,
                                            skua_duration timeout, const char *call) {
     skua__wait wait;
     int status = skua__wait_begin(&wait, kind, timeout, call);
     if (status == 0) status = skua__pool_resolve(&pool);
-    return status < 0 ? status : skua__submit_outside(pool, item, &wait);
+    return status < 0 ? status : skua__submit_outside(pool, skua__item_of(NULL, fn, arg), &wait);
 }
 
 SKUA__INLINE int submit(skua_pool *pool, skua_task_fn *fn, void *arg, skua__wait_kind kind, skua_duration timeout,
@@ -93,7 +99,7 @@ SKUA__INLINE int submit(skua_pool *pool, skua_task_fn *fn, void *arg, skua__wait
     const skua__item item = skua__item_of(NULL, fn, arg);
     skua__worker *const worker = skua__worker_here();
     if (worker && (!pool || pool == worker->pool) && timeout >= 0) return skua__submit_here(worker, item);
-    return submit_elsewhere(pool, item, kind, timeout, call);
+    return submit_elsewhere(pool, fn, arg, kind, timeout, call);
 }
 
 int skua_spawn(skua_pool *pool, skua_task_fn *fn, void *arg) {

@@ -29,14 +29,22 @@ SKUA__INLINE skua__item skua__item_of(skua__owner *owner, skua_task_fn *fn, void
     return item;
 }
 
-/* Queues a task on the caller's own worker. Returns 0 or -ENOMEM. */
-SKUA__INLINE int skua__submit_here(skua__worker *worker, skua__item item) {
+/* Into room that is reserved. */
+SKUA__INLINE void skua__submit_reserved(skua__worker *worker, skua__item item) {
     skua__event_spawn(item);
-    if (SKUA__UNLIKELY(skua__load(&worker->pool->stackless, relaxed) || !skua__deque_reserve(&worker->head.deque, 1)))
-        return -ENOMEM;
     skua__count(&worker->counters.spawned, 1);
     skua__deque_push(&worker->head.deque, item);
     skua__worker_announce(worker, SKUA__WORK_SPAWNED);
+}
+
+/* Takes the item in parts, and finishes the job, so that its callers keep nothing across the call. */
+SKUA__COLD int skua__submit_cramped(skua__worker *worker, skua_task_fn *fn, void *arg, uintptr_t owner);
+
+/* Queues a task on the caller's own worker. Returns 0 or -ENOMEM. */
+SKUA__INLINE int skua__submit_here(skua__worker *worker, skua__item item) {
+    if (SKUA__UNLIKELY(skua__load(&worker->pool->stackless, relaxed) || !skua__deque_has_room(&worker->head.deque, 1)))
+        return skua__submit_cramped(worker, item.fn, item.arg, item.owner);
+    skua__submit_reserved(worker, item);
     return 0;
 }
 

@@ -81,9 +81,14 @@ static inline void skua__slot_write(skua__slot *slot, skua__item item) {
     skua__store(&slot->owner, item.owner, relaxed);
 }
 
+/* Owner: whether `count` pushes are sure to fit as it is. */
+SKUA__INLINE bool skua__deque_has_room(const skua__deque *deque, int64_t count) {
+    return skua__load(&deque->bottom, relaxed) + count <= deque->limit;
+}
+
 /* Owner: true if the next `count` pushes will succeed. */
 SKUA__INLINE bool skua__deque_reserve(skua__deque *deque, int64_t count) {
-    return SKUA__LIKELY(skua__load(&deque->bottom, relaxed) + count <= deque->limit) || skua__deque_grow(deque, count);
+    return SKUA__LIKELY(skua__deque_has_room(deque, count)) || skua__deque_grow(deque, count);
 }
 
 /* Owner: pushes into room that is reserved. */
