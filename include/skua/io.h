@@ -25,8 +25,8 @@ SKUA_BEGIN_DECLS
 typedef struct skua_fd skua_fd;
 
 /** Takes over `fd`: a socket of any kind, a pipe, a terminal or other device, or a regular file. All but files become
- * non-blocking, and so do their duplicates. TCP sockets get `TCP_NODELAY` and close-on-exec. A file is read and written
- * inside a blocking section, which no timeout cuts short.
+ * non-blocking, and so do their duplicates, in other processes too; closing does not undo that. TCP sockets get
+ * `TCP_NODELAY` and close-on-exec. A file is read and written inside a blocking section, which no timeout cuts short.
  *
  * Returns 0, or leaves `fd` to the caller and returns:
  * - `-EBADF` `fd` is not open

@@ -10,6 +10,9 @@
  * miss unless it is compiled with `-fstack-clash-protection`. While no memory can be had for a stack, accepted tasks
  * wait and new ones are refused with `-ENOMEM`.
  *
+ * With `SKUA_TRACE=FILE` in the environment, pools write a timeline there, in Chrome's trace format. A set-uid program
+ * ignores this and `SKUA_WORKERS`.
+ *
  * `dlclose` is safe. So is returning from `main` with live pools, which does not wait for their tasks.
  *
  * After `fork()` the child gets a fresh default pool and may create others. Every call that needs an inherited pool

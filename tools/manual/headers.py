@@ -20,6 +20,8 @@ MEMBER = re.compile(rf"^ +{BEFORE} *(?P<code>\w[^;\n]*?)(?:;|,(?= +/|$)){AFTER}"
 
 # What a comment may mark up: `code`, and the name of a call, type or macro.
 MARKUP = re.compile(r"`(?P<code>[^`]+)`|\b(?P<name>(?:skua|SKUA)_\w+)(?P<call>\(\))?")
+# An item of a list that gives errors, and then their cause.
+ERROR_ITEM = re.compile(r"(`-E[A-Z]+`(?:(?:,| or) `-E[A-Z]+`)*),? (.*)")
 
 Block = str | list[str]  # a paragraph, or the items of a list
 

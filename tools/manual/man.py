@@ -2,10 +2,9 @@
 
 import re
 
-from manual.headers import MARKUP, Block, Entry, Header, wrap
+from manual.headers import ERROR_ITEM, MARKUP, Block, Entry, Header, wrap
 
 CODE_WIDTH = 70
-ERROR_ITEM = re.compile(r"(`-E[A-Z]+`(?:(?:,| or) `-E[A-Z]+`)*),? (.*)")
 
 
 def page_name(header: Header) -> str:

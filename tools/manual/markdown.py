@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from manual.headers import MARKUP, Block, Entry, Header, wrap
+from manual.headers import ERROR_ITEM, MARKUP, Block, Entry, Header, wrap
 
 WIDTH = 120
 CODE_WIDTH = 100
@@ -35,9 +35,12 @@ class Page:
         return textwrap.fill(unbroken, WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet),
                              break_long_words=False, break_on_hyphens=False).replace("\0", " ")
 
+    def item(self, text: str) -> str:
+        error = ERROR_ITEM.fullmatch(text)
+        return self.fill(f"{error[1]}: {error[2]}" if error else text, "- ")
+
     def prose(self, text: list[Block]) -> list[str]:
-        return [self.fill(block) if isinstance(block, str) else "\n".join(self.fill(item, "- ") for item in block)
-                for block in text]
+        return [self.fill(block) if isinstance(block, str) else "\n".join(map(self.item, block)) for block in text]
 
     def entry(self, entry: Entry) -> list[str]:
         parts = [f"### {entry.name}", f"```c\n{wrap(entry.code, CODE_WIDTH)}\n```", *self.prose(entry.text)]
