@@ -86,6 +86,22 @@ Test(key, jobs_that_set_at_once_leave_one_value) {
     EQ(destroyed, 20 * LENGTH(keys));
 }
 
+enum { MANY = SCALED(100000) };
+TASK(set_many_keys) {
+    skua_key **const many = arg;
+    for (int i = 0; i < MANY; i++) OK(skua_key_set(many[i], PTR(1 + i % 5)));
+    for (int i = 0; i < MANY; i++) EQ(skua_key_get(many[i]), 1 + i % 5);
+}
+
+Test(key, a_hundred_thousand_values_are_kept_apart_and_destroyed_on_a_small_stack) {
+    static skua_key *many[MANY];
+    for (int i = 0; i < MANY; i++) OK(skua_key_create(&many[i], add_to_destroyed));
+    skua_pool *const pool = POOL(.workers = 1, .stack_size = 32768);
+    OK(skua_spawn(pool, set_many_keys, many));
+    finish_pool(pool);
+    EQ(destroyed, 3 * MANY);
+}
+
 static void wait_and_set_again(void *value) {
     OK(skua_sleep(SKUA_US(100)));
     OK(skua_key_set(key, value));
