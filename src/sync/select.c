@@ -1,18 +1,18 @@
 /* Select locks all of its channels, in address order, and tries the cases in a uniformly random order. If none is
  * ready it enlists them in that order, so that cases which share a channel are equally likely then too.
  *
+ * Among many cases, sorting and locking cost far more than trying. So a first pass tries them under one lock at a time.
+ *
  * Afterwards it withdraws from each channel in turn, except the one that woke it: that one may be freed already, so its
  * waker has withdrawn all of the select's waiters there. */
-#include "os/keep_errno.h"
 #include "os/memory.h"
 #include "sync/chan.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
 enum { STACK_CASES = 8 };
 
-/* One for each case that has a channel, sorted by channel. */
+/* One for each case that has a channel. */
 typedef struct entry {
     skua__chan_waiter waiter;
     skua_case *source;
@@ -31,31 +31,32 @@ static size_t random_below(size_t bound) {
     return (bits >> 32) * bound >> 32;
 }
 
-static int compare_channels(const void *left, const void *right) {
-    const uintptr_t a = (uintptr_t)((const entry *)left)->chan;
-    const uintptr_t b = (uintptr_t)((const entry *)right)->chan;
-    return (a > b) - (a < b);
-}
-
-/* Fills `entries` in order of channel, and returns how many there are. A few are inserted in place; many are sorted. */
+/* Fills `entries`, and returns how many there are. */
 static size_t gather(entry *entries, skua_case *cases, size_t count) {
-    const bool are_few = count <= STACK_CASES;
     size_t live = 0;
-    for (skua_case *source = cases; count > 0; source++, count--) {
-        if (!source->chan) continue;
-        size_t place = live++;
-        for (; are_few && place > 0 && (uintptr_t)entries[place - 1].chan > (uintptr_t)source->chan; place--) {
-            entries[place].source = entries[place - 1].source;
-            entries[place].chan = entries[place - 1].chan;
-        }
-        entries[place].source = source;
-        entries[place].chan = source->chan;
-    }
-    if (!are_few) {
-        SKUA__KEEP_ERRNO();
-        qsort(entries, live, sizeof *entries, compare_channels);
+    for (size_t i = 0; i < count; i++) {
+        if (!cases[i].chan) continue;
+        entries[live].source = &cases[i];
+        entries[live++].chan = cases[i].chan;
     }
     return live;
+}
+
+/* Shell sort, which for a few entries is plain insertion. qsort() takes longer than all the rest of a select. */
+static void sort_by_channel(entry *entries, size_t count) {
+    for (size_t gap = count; gap > 1;) {
+        gap = gap <= STACK_CASES ? 1 : (gap / 3) | 1;
+        for (size_t i = gap; i < count; i++) {
+            skua_case *const source = entries[i].source;
+            size_t place = i;
+            for (; place >= gap && (uintptr_t)entries[place - gap].chan > (uintptr_t)source->chan; place -= gap) {
+                entries[place].source = entries[place - gap].source;
+                entries[place].chan = entries[place - gap].chan;
+            }
+            entries[place].source = source;
+            entries[place].chan = source->chan;
+        }
+    }
 }
 
 static bool is_last_on_its_channel(const entry *entries, size_t count, size_t i) {
@@ -73,7 +74,7 @@ static void unlock_all(const entry *entries, size_t count) {
 }
 
 /* Shuffles only as far as it has to. Returns the entry that it performed, or NULL. */
-static const entry *try_all(entry *entries, size_t count, skua__chan_step *step) {
+SKUA__INLINE const entry *try_all(entry *entries, size_t count, bool holds_locks, skua__chan_step *step) {
     for (size_t i = 0; i < count; i++) entries[i].shuffled = i;
     for (size_t i = 0; i < count; i++) {
         entry *const other = &entries[i + 1 < count ? i + random_below(count - i) : i];
@@ -81,7 +82,9 @@ static const entry *try_all(entry *entries, size_t count, skua__chan_step *step)
         other->shuffled = entries[i].shuffled;
         entries[i].shuffled = pick;
         const skua_case *const source = entries[pick].source;
+        if (!holds_locks) skua__lock_take(&source->chan->lock);
         *step = skua__chan_try(source->chan, source->send, source->element);
+        if (!holds_locks) skua__lock_release(&source->chan->lock);
         if (step->status != -EAGAIN) return &entries[pick];
     }
     return NULL;
@@ -121,11 +124,16 @@ static const entry *withdraw_all(entry *entries, size_t count) {
 static int perform(entry *entries, skua_case *cases, size_t case_count, skua__wait *wait) {
     const size_t count = gather(entries, cases, case_count);
     skua__chan_step step = {-EAGAIN, NULL};
-    lock_all(entries, count);
-    const entry *chosen = try_all(entries, count, &step);
-    const bool waits = !chosen && wait->timeout != SKUA_NOWAIT;
-    if (waits) enlist_all(entries, count, skua__wait_open(wait));
-    unlock_all(entries, count);
+    const entry *chosen = count > STACK_CASES ? try_all(entries, count, false, &step) : NULL;
+    bool waits = false;
+    if (!chosen) {
+        sort_by_channel(entries, count);
+        lock_all(entries, count);
+        chosen = try_all(entries, count, true, &step);
+        waits = !chosen && wait->timeout != SKUA_NOWAIT;
+        if (waits) enlist_all(entries, count, skua__wait_open(wait));
+        unlock_all(entries, count);
+    }
     if (step.partner) skua__wake(step.partner, 0, SKUA__WAKE_NEXT);
     if (waits) {
         step.status = skua__wait_park(wait, cases);
