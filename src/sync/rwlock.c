@@ -18,34 +18,50 @@ typedef struct SKUA__OVERLAY rwlock {
 } rwlock;
 static_assert(sizeof(rwlock) <= sizeof(((skua_rwlock *)0)->opaque), "it must fit the caller's storage");
 
-void skua_rwlock_read_lock(skua_rwlock *lock) {
-    rwlock *const self = (rwlock *)lock;
-    skua__cooperate();
+/* Counts the caller in and returns 0, or returns the state that keeps it out. */
+SKUA__INLINE uint64_t try_read(rwlock *self, uint64_t state) {
+    while (!(state & (WRITER | SKUA__WORD_GUARD)))
+        if (skua__cas(&self->word, &state, state + READER, acquire, relaxed)) return 0; /* pairs with a writer's end */
+    return state;
+}
+
+static SKUA__NOINLINE void read_slowly(rwlock *self, const char *call) {
     uint64_t state;
     do {
-        state = skua__word_settle(&self->word);
-        while (!(state & (WRITER | SKUA__WORD_GUARD)))
-            if (skua__cas(&self->word, &state, state + READER, acquire, relaxed))
-                return; /* pairs with a writer's end */
+        state = try_read(self, skua__word_settle(&self->word));
+        if (!state) return;
     } while (!skua__word_try_guard(&self->word, state));
-    skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, __func__);
+    skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, call);
     skua__waiter waiter;
     skua__waiter_enlist(&waiter, skua__wait_open(&wait), &self->readers);
     skua__word_publish(&self->word, state);
-    skua__wait_park(&wait, lock);
+    skua__wait_park(&wait, self);
 }
 
-void skua_rwlock_read_unlock(skua_rwlock *lock) {
+void skua_rwlock_read_lock(skua_rwlock *lock) {
     rwlock *const self = (rwlock *)lock;
+    skua__cooperate();
+    if (SKUA__UNLIKELY(try_read(self, skua__load(&self->word, relaxed)))) read_slowly(self, __func__);
+}
+
+static SKUA__NOINLINE void leave_slowly(rwlock *self, const char *call) {
     uint64_t state;
     do {
         state = skua__word_settle(&self->word);
-        if (SKUA__UNLIKELY(state < READER)) skua__fatal(__func__, "the lock has no reader");
+        if (SKUA__UNLIKELY(state < READER)) skua__fatal(call, "the lock has no reader");
         /* Under WRITER the count only falls, so the last reader has just acquired every other's reads. */
     } while (!skua__cas(&self->word, &state, state - READER, release, relaxed));
     if (SKUA__LIKELY(state != READER + WRITER)) return;
     skua__task *const writer = self->writer; /* the lock cannot be freed before it is woken */
     if (skua__claim_try(&writer->claim)) skua__wake(writer, 0, SKUA__WAKE_NEXT);
+}
+
+void skua_rwlock_read_unlock(skua_rwlock *lock) {
+    rwlock *const self = (rwlock *)lock;
+    uint64_t state = skua__load(&self->word, relaxed);
+    /* With no flag set there is no one to wake. Pairs with a writer's guard. */
+    if (state < READER || state % READER || !skua__cas(&self->word, &state, state - READER, release, relaxed))
+        leave_slowly(self, __func__);
 }
 
 void skua_rwlock_write_lock(skua_rwlock *lock) {
