@@ -26,6 +26,7 @@ void skua__scope_spread(skua__scope *scope) {
 }
 
 bool skua__scope_attach(skua__scope *scope, skua__link *link, skua__link_fn *on_cancel) {
+    if (skua__scope_is_cancelled(scope)) return false; /* the caller may be a hook, on the thread that has the lock */
     skua__lock_take(&scope->lock);
     const bool open = !skua__scope_is_cancelled(scope);
     if (open && !skua__load(&link->attached, relaxed)) {

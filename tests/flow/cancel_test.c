@@ -345,6 +345,33 @@ Test(hook, interrupts_a_foreign_blocking_call) {
     EQ(finished, 1);
 }
 
+TASK(ask_whether_cancelled) {
+    CHECK(skua_cancelled());
+    finished++;
+}
+
+MEMBER(sleep_with_a_hook) {
+    skua_cancel_hook hook;
+    skua_cancel_hook_push(&hook, ask_whether_cancelled, NULL);
+    sleep_until_cancelled(NULL);
+    skua_cancel_hook_pop(&hook);
+    return 0;
+}
+
+MEMBER(cancel_own_group) {
+    skua_group_cancel(arg);
+    return 0;
+}
+
+Test(hook, may_ask_whether_its_canceller_is_cancelled) {
+    skua_group *group = new_group(NULL);
+    OK(skua_group_spawn(group, sleep_with_a_hook, NULL));
+    AWAIT(started);
+    OK(skua_group_spawn(group, cancel_own_group, group));
+    EQ(finish_group(group), -ECANCELED);
+    EQ(finished, 2);
+}
+
 TASK(linger_in_hook) {
     int *phase = arg; /* plain, so that ThreadSanitizer checks push and pop too */
     EQ((*phase)++, 0);
