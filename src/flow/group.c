@@ -47,6 +47,22 @@ static void cancel_with(skua_group *self, int error) {
 
 static void on_timeout(skua__alarm *alarm) { cancel_with(SKUA__CONTAINER(alarm, skua_group, timeout), -ETIMEDOUT); }
 
+/* The alarm needs a free worker, and the group's own tasks may hold them all until they are cancelled. So a waiter that
+ * does not free one keeps the time as well: this is how long it may wait before it calls expire(). */
+static skua_duration time_left(const skua_group *self) {
+    const skua__task *const task = skua__task_here();
+    if (!self->timeout.home || (task->pool == self->pool && !task->pinned)) return SKUA_FOREVER;
+    const skua_duration left = self->timeout.entry.deadline - skua__clock_now();
+    return left > 0 ? left : SKUA_NOWAIT;
+}
+
+/* False if it is too early. */
+static bool expire(skua_group *self) {
+    if (time_left(self) != SKUA_NOWAIT) return false;
+    cancel_with(self, -ETIMEDOUT);
+    return true;
+}
+
 static skua__scope *on_creator_cancelled(skua__link *link) {
     skua_group *const self = SKUA__CONTAINER(link, skua_group, creator);
     record_error(self, -ECANCELED);
@@ -135,14 +151,19 @@ static int spawn_without_waiting(skua_group *self, skua_task_fn *fn, void *arg) 
     return 0;
 }
 
+static int acquire_permit(skua_group *self, const char *call) {
+    skua__wait wait = skua__wait_make(SKUA__WAIT_GIVE, time_left(self), call);
+    const int status = skua__limiter_acquire_unless(self->limiter, &wait, &self->scope);
+    return status == -ETIMEDOUT && expire(self) ? -ECANCELED : status;
+}
+
 static SKUA__NOINLINE int spawn_slowly(skua_group *self, skua_task_fn *fn, void *arg) {
     static const char call[] = "skua_group_spawn";
     if (is_member(self)) return spawn_without_waiting(self, fn, arg);
     if (skua__task_here()->pool != self->pool && skua__pool_is_closed(self->pool)) return -ESHUTDOWN;
-    skua__wait wait = skua__wait_make(SKUA__WAIT_GIVE, SKUA_FOREVER, call);
-    int status = self->limiter ? skua__limiter_acquire_unless(self->limiter, &wait, &self->scope) : 0;
+    int status = self->limiter ? acquire_permit(self, call) : 0;
     if (status < 0) return status;
-    wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, call);
+    skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, call);
     status = skua__scope_is_cancelled(&self->scope)
                  ? -ECANCELED
                  : skua__submit(self->pool, skua__item_of(&self->owner, fn, arg), &wait);
@@ -168,7 +189,10 @@ int skua_group_wait(skua_group *group, int *first_error, skua_duration timeout) 
     if (!group) return -EINVAL;
     if (skua__pool_is_inherited(group->pool)) return -ESHUTDOWN;
     if (is_member(group)) return -EDEADLK;
-    const int status = skua__waitgroup_wait(&group->tasks, timeout, __func__);
+    const skua_duration first = skua__clock_earlier(timeout, time_left(group));
+    int status = skua__waitgroup_wait(&group->tasks, first, __func__);
+    if (status < 0 && first >= 0 && expire(group))
+        status = skua__waitgroup_wait(&group->tasks, timeout == SKUA_FOREVER ? timeout : timeout - first, __func__);
     if (status == 0 && first_error)
         *first_error = skua__load(&group->has_succeeded, relaxed) ? 0 : skua__load(&group->first_error, relaxed);
     return status;

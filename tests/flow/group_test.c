@@ -59,6 +59,27 @@ TEST_BOTH(outcome, the_timeout_cancels_it_and_never_early) {
     EQ(finish_group(group), -ETIMEDOUT);
 }
 
+MEMBER(compute_until_cancelled) {
+    SPIN_UNTIL(skua_cancelled());
+    return 9;
+}
+
+TEST_BOTH(outcome, the_timeout_comes_though_its_tasks_hold_every_worker) {
+    skua_pool *pool = fixed_pool(1);
+    limiter = new_limiter(1);
+    FOR(limited, 2) {
+        const int64_t began = now();
+        group = GROUP(.pool = pool, .timeout = SHORT, .limiter = limited ? limiter : NULL);
+        const int status = skua_group_spawn(group, compute_until_cancelled, NULL);
+        if (status < 0) EQ(status, -ECANCELED);
+        if (limited) EQ(skua_group_spawn(group, return_arg, NULL), -ECANCELED);
+        EQ(finish_group(group), -ETIMEDOUT);
+        GE(now() - began, SHORT);
+    }
+    skua_limiter_destroy(limiter);
+    finish_pool(pool);
+}
+
 Test(outcome, on_success_the_first_success_wins_over_earlier_errors) {
     FOR(succeeds, 2) {
         group = GROUP(.cancel_on = SKUA_CANCEL_ON_SUCCESS);
