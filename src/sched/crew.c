@@ -92,8 +92,10 @@ static void *worker_main(void *arg) {
     char name[SKUA__THREAD_NAME_SIZE];
     const int digits = snprintf(NULL, 0, "%u", worker->index);
     (void)snprintf(name, sizeof name, "%.*s-%u", (int)sizeof name - 2 - digits, options->name, worker->index);
-    skua__store(&worker->thread_id, skua__thread_prepare(name), relaxed);
+    const int32_t id = skua__thread_prepare(name);
     if (options->on_thread_start) options->on_thread_start(options->hook_arg);
+    /* Only now may the monitor watch it: a spare for a slow hook would run that hook too, and get a spare. */
+    skua__store(&worker->thread_id, id, relaxed);
 
     skua__thread_state_init(&worker->thread_state);
     if (worker->track) skua__thread_state_complicate(&worker->thread_state); /* see sched/events.h */

@@ -198,3 +198,12 @@ Test(spares, are_not_bred_by_an_overloaded_machine) {
     for (size_t i = 0; i < LENGTH(rivals); i++) thread_join(rivals[i]);
     finish_pool(pool);
 }
+
+Test(spares, are_not_bred_by_their_own_slow_start) {
+    pool = POOL(.workers = 1, .on_thread_start = start_slowly);
+    spawn_many(pool, 3, block_until_go);
+    AWAIT_EQ(started, 3);
+    LE(stats_of(pool).threads, 4);
+    go = true;
+    finish_pool(pool);
+}
