@@ -87,7 +87,7 @@ void skua__chores_do(skua__worker *worker) {
 
     /* What the last round put in front gets its turn first. */
     const uint64_t turns = skua__load(&worker->turns, relaxed);
-    const bool is_offering = worker->start_is_due && turns == chores->turns;
+    const bool is_offering = worker->start_is_due && (turns == chores->turns || skua__worker_is_in_lap(worker));
     chores->turns = turns;
     const int64_t unstarted = skua__deque_size(&worker->head.deque);
     skua__gather_alarms(worker, worker->alarms);

@@ -163,7 +163,8 @@ void skua__join_slowly(skua_job *job) {
 }
 
 void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg) {
-    skua_job first, second;
+    skua_job first;
+    skua_job second;
     skua_fork(&first, a, a_arg);
     if (has_stack_for_job(skua__task_here())) {
         b(b_arg);
@@ -186,7 +187,8 @@ int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg) {
         if (status == 0) await_job(&job);
         return status;
     }
-    if (has_stack_for_job(skua__worker_task(worker))) {
+    skua__cooperate(); /* `fn` may never join */
+    if (has_stack_for_job(skua__task_here())) {
         fn(arg);
     } else {
         skua_fork(&job, fn, arg);

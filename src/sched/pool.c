@@ -145,6 +145,7 @@ static int drain(skua_pool *pool, skua_duration timeout, bool closes, const char
     if (is_own(pool)) return -EDEADLK;
     skua__pool_retain(pool); /* another waiter may destroy it as soon as it has drained */
     if (closes) refuse_new_work(pool);
+    if (timeout > 0) skua__cooperate();
     status = timeout < 0 ? -ETIMEDOUT : skua__pool_drain(pool, timeout, call);
     skua__pool_release(pool);
     return status;

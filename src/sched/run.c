@@ -214,10 +214,19 @@ bool skua__worker_prime(skua__worker *worker) { return worker->fibers.count > 0 
 
 typedef enum suspension { PARK, YIELD, PREEMPT } suspension;
 
+/* False if the last has yet to end. The caller is about to join the run queue, as the last of this one. */
+static bool begin_lap(skua__worker *worker) {
+    if (skua__worker_is_in_lap(worker)) return false;
+    worker->chores.lap_end = skua__load(&worker->woken.fifo.bottom, relaxed) + 1;
+    worker->start_streak = 0;
+    return true;
+}
+
 /* Whether a new task should get the worker rather than a woken one. */
 SKUA__INLINE bool start_comes_first(skua__worker *worker, suspension why) {
     if (SKUA__LIKELY(skua__deque_size(&worker->head.deque) <= 0)) return false;
-    if (why != PREEMPT && ++worker->resume_streak >= RESUME_STREAK) {
+    if (why == PREEMPT) return worker->start_is_due && begin_lap(worker);
+    if (++worker->resume_streak >= RESUME_STREAK) {
         worker->resume_streak = 0;
         worker->start_is_due = true;
     }
@@ -306,8 +315,10 @@ void skua__checkpoint(skua__worker *worker) {
     }
     if (skua__deque_size(&worker->head.deque) <= 0) worker->start_is_due = false;
     if (worker->now >= chores->slice_end &&
-        (worker->start_is_due || worker->leaves || skua__run_queue_size(&worker->woken) > 0))
+        (worker->start_is_due || worker->leaves || skua__run_queue_size(&worker->woken) > 0)) {
         suspend(worker, PREEMPT);
-    else
+        skua__worker_here()->start_streak = START_STREAK; /* when this task ends, the lap goes on */
+    } else {
         pay_watch(worker);
+    }
 }

@@ -24,6 +24,7 @@ typedef struct skua__chores {
     int64_t next_patrol, next_promotion;
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
+    int64_t lap_end; /* see skua__worker_is_in_lap() */
 } skua__chores;
 
 /* What the worker has learnt about whether stealing and spinning pay. */
@@ -115,6 +116,12 @@ SKUA__INLINE void skua__count(SKUA__ATOMIC(uint64_t) *counter, uint64_t amount) 
 /* Stands still only while the worker is idle, or in a task that blocks or computes without a call that can wait. */
 static inline uint64_t skua__worker_pulse(const skua__worker *worker) {
     return skua__load(&worker->turns, relaxed) + skua__load(&worker->patrols, relaxed);
+}
+
+/* A task whose slice is over gives way to new ones only once in a lap of the run queue. Otherwise every queued task
+ * that outlasts a slice would start, and hold a stack, before the first had finished. */
+static inline bool skua__worker_is_in_lap(const skua__worker *worker) {
+    return skua__load(&worker->woken.fifo.top, relaxed) < worker->chores.lap_end;
 }
 
 /* A pseudo-random number below `bound`. */

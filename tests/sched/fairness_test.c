@@ -33,6 +33,18 @@ TASK(sleep_and_finish) {
     finished++;
 }
 
+TASK(keep_waiting_for_an_idle_pool) {
+    skua_pool *idle = fixed_pool(1);
+    while (!go) OK(skua_pool_wait(idle, SKUA_FOREVER));
+    skua_pool_destroy(idle);
+}
+
+static void skip_range(UNUSED size_t begin, UNUSED size_t end, UNUSED void *arg) {}
+
+TASK(keep_looping_over_one_index) {
+    while (!go) OK(skua_parallel_for(NULL, 0, 1, 0, skip_range, NULL));
+}
+
 static skua_task_fn *hog;
 
 TASK(bury_and_hog) {
@@ -71,6 +83,29 @@ Test(fairness, a_task_that_yields_starves_nothing) { check_starves_nothing(keep_
 Test(fairness, a_loop_of_forks_starves_nothing) { check_starves_nothing(keep_forking); }
 Test(fairness, a_loop_of_calls_that_never_wait_starves_nothing) { check_starves_nothing(keep_calling); }
 Test(fairness, a_loop_of_spawns_and_waits_starves_nothing) { check_starves_nothing(keep_calling_back); }
+Test(fairness, a_loop_of_waits_for_an_idle_pool_starves_nothing) {
+    check_starves_nothing(keep_waiting_for_an_idle_pool);
+}
+Test(fairness, a_loop_of_loops_too_short_to_split_starves_nothing) {
+    check_starves_nothing(keep_looping_over_one_index);
+}
+
+/* By turns rather than by the clock, which runs on while the task is not running. */
+TASK(outlast_a_few_slices) {
+    LE(++started - finished, 40);
+    for (int turn = 0; turn < 200; turn++) {
+        spin(SKUA_US(5));
+        OK(skua_sleep(0));
+    }
+    finished++;
+}
+
+Test(fairness, tasks_that_outlast_a_slice_do_not_all_get_stacks_at_once) {
+    pool = fixed_pool(1);
+    spawn_many(pool, 300, outlast_a_few_slices);
+    finish_pool(pool);
+    EQ(finished, 300);
+}
 
 /* Whichever end of the deque is served, and whatever fills the gap, there is a respawner to be found. */
 TEST_ON_WORKERS(fairness, tasks_between_respawners_run, 1) {
