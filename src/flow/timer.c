@@ -10,7 +10,9 @@
 
 #include <skua/timer.h>
 
-enum { QUEUE_RETRY = 1000000 }; /* after a due timer found no memory for its task */
+/* A due timer that finds no memory for its task tries again later. A crowd of them is spaced out, or its retries would
+ * leave the worker no time for the tasks that make room. */
+enum { QUEUE_RETRY = 1000000, RETRY_SPACING = 10000 };
 
 typedef enum __attribute__((packed)) timer_kind { ONCE, FIXED_RATE, FIXED_DELAY } timer_kind;
 
@@ -46,6 +48,7 @@ typedef struct periodic_timer {
 static periodic_timer *periodic(skua_timer *timer) { return SKUA__CONTAINER(timer, periodic_timer, timer); }
 static size_t size_of(timer_kind kind) { return kind == ONCE ? sizeof(skua_timer) : sizeof(periodic_timer); }
 static skua_pool *pool_of(const skua_timer *timer) { return timer->alarm.home->pool; }
+static int64_t later(int64_t one, int64_t other) { return one > other ? one : other; }
 static int64_t from_now(skua_duration delay) { return skua__clock_add(skua__clock_now(), delay > 0 ? delay : 0); }
 
 static void lock(const skua_timer *timer) { skua__lock_take(&timer->alarm.home->lock); }
@@ -138,9 +141,10 @@ static void ring(skua__alarm *alarm) {
     skua__item item = skua__item_of(&timers, timer->fn, timer);
     item.owner |= SKUA__OWNER_URGENT;
     if (SKUA__LIKELY(skua__submit_here(skua__worker_here(), item) == 0)) return;
-    const int64_t retry = from_now(QUEUE_RETRY);
+    const int64_t soonest = from_now(QUEUE_RETRY);
     lock(timer);
-    put_down_and_unlock(timer, alarm->entry.deadline > retry ? alarm->entry.deadline : retry);
+    alarm->home->last_retry = later(soonest, alarm->home->last_retry + RETRY_SPACING);
+    put_down_and_unlock(timer, later(alarm->entry.deadline, alarm->home->last_retry));
 }
 
 /* ---- Closing the pool ---- */

@@ -22,6 +22,7 @@ typedef struct skua__alarms {
     int64_t rests_until;        /* `next_due` is kept from falling below this; under the lock */
     skua_pool *pool;            /* constant */
     size_t timers;              /* the skua_timers whose home this is, armed or not; under the lock */
+    int64_t last_retry;         /* of those that found no memory when they fell due; under the lock */
     skua__wheel wheel;          /* under the lock */
 } skua__alarms;
 

@@ -133,16 +133,18 @@ Test(no_memory, a_members_spawn_fails_and_takes_no_permit) {
     finish_pool(pool);
 }
 
-/* More fall due at once than a worker's deque holds before it grows. */
+/* More fall due at once than a worker's deque holds before it grows, and more than could all be retried each
+ * millisecond. */
 Test(no_memory, accepted_timers_and_continuations_still_run) {
+    enum { TIMERS = SCALED(60000) };
     skua_pool *pool = stall(fixed_pool(1));
     skua_future *source = new_promise();
-    FOR(i, MANY) OK(skua_schedule_once(NULL, pool, 0, finish, NULL));
+    FOR(i, TIMERS) OK(skua_schedule_once(NULL, pool, 0, finish, NULL));
     FOR(i, MANY) skua_future_release(new_then(source, pool, add_one));
     refuses = true;
     resolve_with_7(source);
     go = true;
-    NAP_UNTIL(finished == 2 * MANY);
+    NAP_UNTIL(finished == TIMERS + MANY);
     refuses = false;
     skua_future_release(source);
     finish_pool(pool);
