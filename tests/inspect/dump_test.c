@@ -150,7 +150,8 @@ static bool dump_has(skua_pool *pool, const char *part) {
     return has;
 }
 
-Test(dump, shows_where_a_task_blocks_without_disturbing_it) {
+/* Under qemu-user the kernel knows only the emulator's registers. */
+Test(dump, shows_where_a_task_blocks_without_disturbing_it, .disabled = UNDER_QEMU) {
     OK(pipe(ends));
     skua_pool *const pool = fixed_pool(1);
     OK(skua_spawn(pool, block, NULL));

@@ -269,8 +269,7 @@ static void live_as_a_child(void) {
     _exit(0);
 }
 
-Test(fork, leaves_parent_and_child_with_their_own_epoll_sets) {
-    if (UNDER_TSAN || UNDER_ASAN) cr_skip_test("a sanitizer's own locks do not survive a fork among threads");
+Test(fork, leaves_parent_and_child_with_their_own_epoll_sets, .disabled = !FORKS_AMONG_THREADS) {
     ends = open_pair(TCP);
     listen_on(&listener, LOOPBACK);
     skua_pool *const busy = POOL(.workers = 2);

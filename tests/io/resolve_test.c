@@ -142,8 +142,7 @@ Test(names, an_answer_may_race_with_the_timeout) {
     AWAIT_EQ(ended, begun);
 }
 
-Test(slow_resolver, is_not_inherited_through_fork) {
-    if (UNDER_TSAN || UNDER_ASAN) cr_skip_test("a sanitizer's own locks do not survive a fork among threads");
+Test(slow_resolver, is_not_inherited_through_fork, .disabled = !FORKS_AMONG_THREADS) {
     port = listen_on(&listener, LOOPBACK);
     for (int i = 0; i < MAX_RESOLVERS + 1; i++) OK(skua_spawn(NULL, connect_to_a_slow_name, NULL));
     AWAIT_EQ(begun, MAX_RESOLVERS);

@@ -2,12 +2,14 @@
 add_executable(planted planted.c)
 target_link_libraries(planted PRIVATE test_support)
 
-function(must_fail fault)
+set(run_planted ${SKUA_TEST_LAUNCHER} $<TARGET_FILE:planted>)
+
+function(must_fail fault report)
     skua_add_test(runner_fails_on_${fault}
-        ${CMAKE_CURRENT_SOURCE_DIR}/must_fail.sh $<TARGET_FILE:planted> ${fault} ${ARGN})
+        ${CMAKE_CURRENT_SOURCE_DIR}/must_fail.sh ${fault} ${report} ${run_planted} ${ARGN})
 endfunction()
 
-skua_add_test(runner_passes_without_a_fault planted --filter planted/nothing)
+skua_add_test(runner_passes_without_a_fault ${run_planted} --filter planted/nothing)
 must_fail(check "check failed")
 must_fail(hang "Timed out" --timeout 0.2)
 if(SKUA_SANITIZE MATCHES thread)
@@ -19,4 +21,8 @@ if(SKUA_SANITIZE MATCHES address)
 endif()
 if(SKUA_SANITIZE MATCHES undefined)
     must_fail(overflow "signed integer overflow")
+endif()
+if(SKUA_TEST_LAUNCHER MATCHES memcheck)
+    must_fail(overrun "Invalid write")
+    must_fail(leak "definitely lost")
 endif()

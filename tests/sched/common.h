@@ -118,19 +118,33 @@ static inline struct thread_census threads_named(const char *prefix) {
     return census;
 }
 
-/* Runs fn(NULL) in a child process, which exits with 0 if that returns. Gives its wait status. */
-static inline int status_of_child(skua_task_fn *fn) {
+struct child_call {
+    skua_task_fn *fn;
+    int status;
+};
+
+static inline void make_child_call(void *arg) {
+    struct child_call *call = arg;
     const pid_t child = fork();
     GE(child, 0);
     if (child == 0) {
         OK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
         alarm(LONG / SKUA_SEC(1));
-        fn(NULL);
+        call->fn(NULL);
         _exit(0);
     }
-    int status = 0;
-    EQ(waitpid(child, &status, 0), child);
-    return status;
+    EQ(waitpid(child, &call->status, 0), child);
+}
+
+/* Runs fn(NULL) in a child process, which exits with 0 if that returns. Gives its wait status.
+ * Under qemu-user only a child of the newest thread can start threads. */
+static inline int status_of_child(skua_task_fn *fn) {
+    struct child_call call = {fn, 0};
+    if (UNDER_QEMU && gettid() == getpid())
+        thread_join(thread_start(make_child_call, &call));
+    else
+        make_child_call(&call);
+    return call.status;
 }
 
 /* A failed check aborts too, so the signal alone would prove nothing. */

@@ -47,8 +47,7 @@ TASK(use_fresh_pools) {
     exit(0);
 }
 
-/* The sanitizers' run-times do not take their own locks around a fork. */
-Test(process, a_forked_child_gets_fresh_pools_and_the_parent_goes_on, .disabled = UNDER_TSAN || UNDER_ASAN) {
+Test(process, a_forked_child_gets_fresh_pools_and_the_parent_goes_on, .disabled = !FORKS_AMONG_THREADS) {
     start_churning();
     for (int round = 0; round < 20; round++) OK(status_of_child(use_fresh_pools));
     stop_churning();

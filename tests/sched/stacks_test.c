@@ -11,7 +11,7 @@ enum {
     SANITIZED = UNDER_TSAN || UNDER_ASAN,
     CROWD = UNDER_TSAN   ? 1000
             : UNDER_ASAN ? 5000
-                         : 100000,
+                         : SCALED(100000),
     KIB = 1 << 10,
     MIB = 1 << 20,
 };
@@ -53,7 +53,7 @@ Test(stacks, a_crowd_parks_without_guard_regions) {
 
 TASK(spawn_a_crowd) { spawn_many(NULL, CROWD, park_at_gate); }
 
-Test(stacks, a_crowd_finishes_under_a_tight_address_space_limit, .disabled = SANITIZED) {
+Test(stacks, a_crowd_finishes_under_a_tight_address_space_limit, .disabled = SANITIZED || UNDER_QEMU) {
     pool = fixed_pool(1);
     run_in_task(pool, do_nothing, NULL);
     const rlim_t limit = (rlim_t)process_bytes("VmSize:") + (rlim_t)128 * MIB;

@@ -31,8 +31,13 @@ extern "C" {
 #define UNDER_ASAN 0
 #endif
 
-/* A count of rounds or tasks, cut down where a sanitizer slows each one. Never 0. */
-#define SCALE_DIVISOR (1 + 19 * UNDER_TSAN + 4 * UNDER_ASAN)
+/* Whether a child of fork() can start threads while its parent's come and go. The sanitizers do not take their own
+ * locks around a fork, and qemu-user 7.2 aborts when it gives a thread the number of one that only the parent has. */
+#define FORKS_AMONG_THREADS !(UNDER_TSAN || UNDER_ASAN || UNDER_QEMU)
+
+/* A count of rounds or tasks, cut down where a sanitizer or an emulator slows each one. Never 0. The build defines
+ * SLOWDOWN, and UNDER_QEMU as 0 or 1. */
+#define SCALE_DIVISOR (SLOWDOWN + 19 * UNDER_TSAN + 4 * UNDER_ASAN)
 #define SCALED(count) (((count) + SCALE_DIVISOR - 1) / SCALE_DIVISOR)
 
 /* In nanoseconds: a wait that is meant to run out, and one that must not. */

@@ -5,6 +5,8 @@
 #include <criterion/internal/ordered-set.h>
 #include <criterion/options.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { DEFAULT_TIMEOUT_SECONDS = 60 };
 
@@ -24,6 +26,16 @@ const char *__ubsan_default_options(void) { return "abort_on_error=1:print_stack
 int rand_r(UNUSED unsigned *seed) {
     static unsigned calls;
     return (int)(0x350000 + (calls++ * 16 & 0x3fff));
+}
+#endif
+
+#if UNDER_QEMU
+/* Criterion runs each test by executing this program again, which the kernel cannot do without the emulator. */
+int execve(const char *path, char *const argv[], char *const envp[]) {
+    enum { MOST_ARGUMENTS = 64 };
+    const char *emulated[MOST_ARGUMENTS] = {"env", "qemu-aarch64", path};
+    for (size_t i = 1; argv[i] && i + 3 < MOST_ARGUMENTS; i++) emulated[i + 2] = argv[i];
+    return (int)syscall(SYS_execve, "/usr/bin/env", emulated, envp);
 }
 #endif
 

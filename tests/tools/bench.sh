@@ -3,7 +3,6 @@
 set -euo pipefail
 
 bench=$1/bench
-[[ -x $bench/skua_bench ]] || exit 77 # only the release preset builds the benchmarks
 
 die() { echo "$*" >&2 && exit 1; }
 
