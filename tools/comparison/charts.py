@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from .catalog import Target, title
 from .results import Verdict
 
-COLOURS = ("#9ecae1", "#2171b5", "#08306b", "#fdae6b", "#e6550d", "#7f2704")
 TICKS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 
 
@@ -33,6 +32,13 @@ def save(figure: Figure, path: Path) -> None:
     figure.savefig(path, metadata={"Date": None})
 
 
+def label(target: Target, targets: list[Target]) -> str:
+    """Names the peers where one figure has two targets."""
+    if sum(other.figure == target.figure for other in targets) == 1:
+        return target.figure
+    return f"{target.figure}\nvs {', '.join(map(title, target.against))}"
+
+
 def draw_ratios(rows: list[Verdict], heading: str, path: Path) -> None:
     """Bars grow from 1x on a log scale, so that a loss shows as plainly as a win."""
     targets: list[Target] = list(dict.fromkeys(row.target for row in rows))
@@ -45,7 +51,8 @@ def draw_ratios(rows: list[Verdict], heading: str, path: Path) -> None:
     for index, workers in enumerate(counts):
         series = [row for row in rows if row.cell.workers == workers]
         places = [targets.index(row.target) + (index + 0.5) * height - 0.42 for row in series]
-        axes.barh(places, [row.ratio - 1 for row in series], height, left=1, color=COLOURS[index % len(COLOURS)],
+        axes.barh(places, [row.ratio - 1 for row in series], height, left=1,
+                  color=matplotlib.colormaps["Blues"](0.3 + 0.6 * (index + 0.5) / len(counts)),
                   label=f"{workers} worker{'s' * (workers != 1)}")
         for row, place in zip(series, places):
             wanted = row.target.wanted(workers)
@@ -59,10 +66,11 @@ def draw_ratios(rows: list[Verdict], heading: str, path: Path) -> None:
     axes.set_xscale("log")
     axes.set_xticks(TICKS, [f"{tick:g}x" for tick in TICKS])
     axes.set_xlim(min(reach) / 1.15, max(reach) * (max(reach) / min(reach)) ** 0.25 * 1.1)
-    axes.set_yticks(range(len(targets)), [target.figure for target in targets])
+    axes.set_yticks(range(len(targets)), [label(target, targets) for target in targets])
     axes.set_ylim(len(targets) - 0.4, -0.6)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xlabel("Best named peer's figure / Skua's. Right of 1x, Skua is ahead; red is a missed target.")
     tidy(axes, heading, grid="x")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(counts) + 1, frameon=False, borderaxespad=0)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=min(len(counts) + 1, 4), frameon=False,
+                borderaxespad=0)
     save(figure, path)

@@ -12,7 +12,7 @@ from .programs import Program
 from .results import Cell, Failure
 
 TIME_LIMIT = 300  # seconds for one run
-HTTP_SECONDS = 2
+HTTP_SECONDS = 1
 LOOPBACK = "127.0.0.1"
 
 Figures = dict[str, tuple[float, str]]

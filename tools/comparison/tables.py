@@ -44,7 +44,7 @@ def headline_table(cells: list[Cell]) -> str:
     """One row for each headline figure, at the fewest and the most workers measured."""
     def entry(verdict: Verdict) -> str:
         own = amount(verdict.cell, SKUA, verdict.target.figure)
-        return f"{own}, **{verdict.ratio:.1f}x** {title(verdict.best)}"
+        return f"{own}, **{verdict.ratio:.2f}x** {title(verdict.best)}"
 
     counts = sorted({extreme(cell.workers for cell in cells) for extreme in (min, max)})
     entries = {(verdict.target.figure, cell.workers): entry(verdict) for cell in cells for verdict in verdicts(cell)}
