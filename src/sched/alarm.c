@@ -25,6 +25,8 @@ skua__alarms *skua__alarm_choose_home(const skua__alarm *alarm, const skua_pool 
 bool skua__alarm_insert(skua__alarm *alarm, int64_t deadline) {
     skua__alarms *const alarms = alarm->home;
     skua__wheel_insert(&alarms->wheel, &alarm->entry, deadline);
+    /* The ringer will publish it. No other worker can ring it before then, and one that was told to would spin. */
+    if (alarms->ringing) return false;
     const int64_t due = after_rest(alarms, deadline);
     const bool earliest = due < skua__load(&alarms->next_due, relaxed);
     /* Pairs with a worker that goes to sleep and then reads `next_due`: it sees this, or we see that it sleeps. */
