@@ -38,9 +38,11 @@ endfunction()
 
 # Small queues, so that short programs make them grow, wrap round and change segment.
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
-skua_add_simulation(sim_explore POLICY machine/explorer.c SOURCES explore.c ${programs} DEFINES
+skua_add_simulation(sim_explore waits.c POLICY machine/explorer.c SOURCES explore.c ${programs} DEFINES
     SKUA__DEQUE_CAPACITY=sim_deque_capacity SKUA__DEQUE_CALM_POPS=sim_deque_calm_pops
     SKUA__DEQUE_PATIENCE=sim_deque_patience SKUA__INJECTOR_SLOTS=3 SKUA__INJECTOR_SERIALS=2 SKUA__INJECTOR_PATIENCE=2)
+target_link_options(sim_explore PRIVATE LINKER:--wrap=skua__park,--wrap=skua__futex_wait)
 skua_add_test(sim_explore sim_explore --runs 20000)
+skua_add_test(planted_bugs_apply ${PROJECT_SOURCE_DIR}/tools/plant-bugs --check)
 
 skua_add_simulation(sim_scaling EXCLUDE_FROM_ALL POLICY machine/parallel.c SOURCES scaling.c)

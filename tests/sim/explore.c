@@ -1,11 +1,14 @@
 /* Runs random programs under random schedules. docs/verification.md says how to use it. */
 #include "programs/world.h"
+#include "waits.h"
 
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { RUNS_TO_COVER_ALL = 20000 };
 
 static int usage(const char *program) {
     fprintf(stderr, "usage: %s [--seed FIRST] [--runs COUNT] [--scene NAME] [--trace]\nscenes:", program);
@@ -26,7 +29,8 @@ static bool is_scene(const char *name) {
     return scene_name(index) != NULL;
 }
 
-static void summarise(const coverage *covered, uint64_t first, uint64_t runs) {
+/* True if the runs have had every number of workers, and every waiting call has waited. */
+static bool summarise(const coverage *covered, uint64_t first, uint64_t runs) {
     unsigned counts = 0;
     for (unsigned workers = 1; workers <= MAX_WORKERS; workers++) counts += covered->by_workers[workers] > 0;
     printf("%" PRIu64 " schedules from seed %" PRIu64 " passed: %u of %d worker counts, %" PRIu64 " with faults\n",
@@ -34,6 +38,7 @@ static void summarise(const coverage *covered, uint64_t first, uint64_t runs) {
     for (unsigned i = 0; scene_name(i); i++)
         printf("%s%s %" PRIu64, i ? ", " : "  ", scene_name(i), covered->by_scene[i]);
     putchar('\n');
+    return waits_report() && counts == MAX_WORKERS;
 }
 
 int main(int argc, char **argv) {
@@ -54,7 +59,9 @@ int main(int argc, char **argv) {
     }
     if (optind < argc) return usage(argv[0]);
     sim_replay_scene = covered.only;
-    for (uint64_t run = 0; run < runs; run++) sim_run(first + run, world_main, &covered);
-    summarise(&covered, first, runs);
-    return 0;
+    waits_init();
+    for (covered.seed = first; covered.seed - first < runs; covered.seed++) sim_run(covered.seed, world_main, &covered);
+    if (summarise(&covered, first, runs) || covered.only || runs < RUNS_TO_COVER_ALL) return 0;
+    fputs("FAILED: the programs have missed a number of workers, or a waiting call\n", stderr);
+    return 1;
 }

@@ -2,12 +2,12 @@
  *
  * - Threads run in random order for short random turns; or, as in PCT (Burckhardt et al., 2010), strictly by random
  *   priorities, with the running thread dropped to the lowest at random steps and whenever it spins.
- * - A few random places in the code stall whoever passes them, for microseconds to tens of milliseconds. Picking places
- *   rather than steps gives a line that runs once the same chance as the idle loop.
+ * - A few random places in the code stall whoever passes them, for microseconds to a quarter of a second. Picking
+ * places rather than steps gives a line that runs once the same chance as the idle loop.
  * - The speed of the machine and the time that stores stay hidden vary too. */
 #include "machine/store_buffer.h"
 
-enum { MAX_STEPS = 30000000, STALL_PLACES = 64, STALLS_AT_MOST = 24 };
+enum { MAX_STEPS = 100000000, MAX_SPINS = 100000, STALL_PLACES = 64, STALLS_AT_MOST = 24 };
 #define LONGEST_RUN INT64_C(600000000000)
 
 static struct {
@@ -56,6 +56,7 @@ static sim_thread *pick_ready(void) {
 
 sim_thread *policy_pick(void) {
     if (steps > MAX_STEPS || sim_now > LONGEST_RUN) sim_fail("livelock: the run goes on and on");
+    if (self->spins > MAX_SPINS) sim_fail("livelock: the running thread spins, and does not sleep");
     sim_thread *const next = pick_ready();
     if (next) return next;
     int64_t first = SKUA__NEVER;
@@ -75,13 +76,14 @@ static __attribute__((noinline)) void end_turn(void) {
 static __attribute__((noinline)) void consider_stall(uint64_t hash) {
     if (stalls == STALLS_AT_MOST || sim_below(++passes[(hash >> 32) % STALL_PLACES] + 1) > 1 || sim_one_in(2)) return;
     stalls++;
-    self->ready_at = sim_now + (sim_one_in(32) ? sim_scaled(20, 25) : sim_scaled(9, 20));
+    self->ready_at = sim_now + (sim_one_in(32) ? sim_scaled(20, sim_one_in(4) ? 28 : 25) : sim_scaled(9, 20));
     reschedule();
 }
 
 /* A point at which another thread may run. */
 static inline void step(const void *caller, uintptr_t phase) {
     steps++;
+    self->spins++;
     sim_now += settings.step_time;
     const uint64_t hash = ((uintptr_t)caller + phase) * settings.stall_salt;
     if (__builtin_expect(hash < settings.stall_share, 0)) consider_stall(hash);
@@ -136,6 +138,7 @@ uint64_t sim_update(sim_operation operation, void *address, size_t size, uint64_
 
 void sim_pause(void) {
     steps++;
+    self->spins++;
     sim_now += settings.pause_time;
     steps_in_turn -= 1 + settings.longest_turn / 16;
     if (steps_in_turn <= 0) end_turn();

@@ -4,7 +4,8 @@
  * - epoll_wait() sleeps in the simulator, and asks again after every call that may have changed something.
  * - A timerfd is an eventfd that is written when virtual time reaches it.
  * - TCP is played by Unix stream sockets, named after the port, because loopback may deliver packets late.
- * - getaddrinfo() takes a random time, and always gives one address. */
+ *   A connect() may first claim to be in progress: an unconnected socket counts as writable, so the edge does come.
+ * - getaddrinfo() takes a random time, and gives one address. */
 #include "machine/machine.h"
 
 #include <errno.h>
@@ -20,11 +21,7 @@ enum { FIRST_DESCRIPTOR = 3, DESCRIPTORS = 64 };
 
 static bool is_used;
 static int64_t timer_due[DESCRIPTORS]; /* 0 unless it is an armed timer */
-
-#define WRAP(type, name, parameters)                                                                                   \
-    type __real_##name parameters;                                                                                     \
-    type __wrap_##name parameters;                                                                                     \
-    type __wrap_##name parameters
+static unsigned handshake_steps[DESCRIPTORS];
 
 static void enter(const void *caller) {
     is_used = true;
@@ -43,8 +40,14 @@ CHANGES_READINESS(ssize_t, write, (int fd, const void *bytes, size_t size), (fd,
 CHANGES_READINESS(ssize_t, recv, (int fd, void *bytes, size_t size, int flags), (fd, bytes, size, flags))
 CHANGES_READINESS(ssize_t, send, (int fd, const void *bytes, size_t size, int flags), (fd, bytes, size, flags))
 CHANGES_READINESS(int, accept4, (int fd, struct sockaddr *peer, socklen_t *size, int flags), (fd, peer, size, flags))
-CHANGES_READINESS(int, epoll_ctl, (int set, int change, int fd, struct epoll_event *event), (set, change, fd, event))
 CHANGES_READINESS(int, eventfd_write, (int fd, eventfd_t value), (fd, value))
+
+WRAP(int, epoll_ctl, (int set, int change, int fd, struct epoll_event *event)) {
+    enter(CALLER);
+    wake(timer_due, MAX_THREADS);
+    if (change == EPOLL_CTL_ADD && should_fail()) return errno = ENOMEM, -1;
+    return __real_epoll_ctl(set, change, fd, event);
+}
 
 WRAP(int, close, (int fd)) {
     if (is_reporting) return __real_close(fd); /* libbacktrace */
@@ -106,7 +109,10 @@ WRAP(int, poll, (struct pollfd * fds, nfds_t count, int milliseconds)) {
 WRAP(int, socket, (int family, int type, int protocol)) {
     (void)family;
     enter(CALLER);
-    return __real_socket(AF_UNIX, type, protocol);
+    const int fd = __real_socket(AF_UNIX, type, protocol);
+    if (fd >= DESCRIPTORS) sim_fail("more than %d descriptors", DESCRIPTORS);
+    handshake_steps[fd] = sim_below(3);
+    return fd;
 }
 
 static struct sockaddr_un stand_in_for(const struct sockaddr *address) {
@@ -126,6 +132,7 @@ WRAP(int, connect, (int fd, const struct sockaddr *address, socklen_t size)) {
     (void)size;
     enter(CALLER);
     wake(timer_due, MAX_THREADS);
+    if (handshake_steps[fd]) return errno = --handshake_steps[fd] ? EINPROGRESS : EALREADY, -1;
     const struct sockaddr_un name = stand_in_for(address);
     return __real_connect(fd, (const struct sockaddr *)&name, sizeof name);
 }
@@ -136,6 +143,7 @@ WRAP(int, getaddrinfo, (const char *host, const char *service, const struct addr
     (void)host, (void)service, (void)hints;
     is_used = true;
     sim_nap(sim_scaled(6, 20));
+    if (should_fail()) return EAI_AGAIN;
     *out = &answer;
     return 0;
 }

@@ -13,16 +13,25 @@
 
 #define CALLER __builtin_return_address(0)
 
+/* Defines what the linker's --wrap calls in place of `name`. */
+#define WRAP(type, name, parameters)                                                                                   \
+    type __real_##name parameters;                                                                                     \
+    type __wrap_##name parameters;                                                                                     \
+    type __wrap_##name parameters
+
 /* ---- threads.c ---- */
+
+extern char __data_start[], _end[]; /* the bounds of the static variables */
 
 enum { MAX_THREADS = 128, THREAD_LOCAL_WORDS = 32 };
 
 struct sim_thread {
     int64_t ready_at; /* it cannot run before this */
     int64_t priority; /* the policy's */
+    int64_t spins;    /* steps since it last slept, or got on with the program */
     uint64_t drained; /* store_buffer.c's */
     skua__context context;
-    int saved_errno;
+    int saved_errno, rounding;
     unsigned slot; /* unique among the threads that have not ended */
     int32_t id;    /* never reused */
     bool has_ended, is_detached;
@@ -85,6 +94,11 @@ extern bool is_reporting; /* so the calls that come now are not the program's */
 
 void report_init(void);
 void report_begin_run(uint64_t seed);
+
+/* Calls `visit` for each function that is inlined there, innermost first, until it returns non-zero. */
+typedef int place_fn(void *data, uintptr_t pc, const char *file, int line, const char *function);
+void visit_place(const void *return_address, place_fn *visit, void *data);
+static inline bool is_frame(const uintptr_t *frame) { return (uintptr_t)frame - ARENA < ARENA_SIZE && frame[0]; }
 void print_place(FILE *out, const void *return_address);
 void trace(const char *what, const void *address, uint64_t value, const void *caller);
 

@@ -186,10 +186,7 @@ static bool protect(struct iovec range, uint16_t state) {
 bool skua__pages_forbid(struct iovec range) { return protect(range, GUARD); }
 bool skua__pages_allow(struct iovec range) { return protect(range, 0); }
 
-void *__real_skua__context_swap(void **save, void *resume, void *message);
-void *__wrap_skua__context_swap(void **save, void *resume, void *message);
-
-void *__wrap_skua__context_swap(void **save, void *resume, void *message) {
+WRAP(void *, skua__context_swap, (void **save, void *resume, void *message)) {
     const char *const frame = __builtin_frame_address(0);
     if ((uintptr_t)frame - ARENA >= ARENA_SIZE) return __real_skua__context_swap(save, resume, message);
     uint16_t *const page = page_of(frame);

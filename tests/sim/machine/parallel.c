@@ -32,8 +32,6 @@ typedef struct place {
     uint64_t lines;
 } place;
 
-extern char __data_start[], _end[];
-
 static line *arena_lines, *static_lines;
 static place *places;
 static sim_counts counts;

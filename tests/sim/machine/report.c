@@ -34,13 +34,18 @@ static int print_function(void *data, uintptr_t pc, const char *file, int line, 
 
 static void ignore_error(void *data, const char *message, int number) { (void)data, (void)message, (void)number; }
 
+void visit_place(const void *return_address, place_fn *visit, void *data) {
+    const int error = errno;
+    is_reporting = true;
+    backtrace_pcinfo(symbols, (uintptr_t)return_address - 1, visit, ignore_error, data);
+    is_reporting = false;
+    errno = error;
+}
+
 void print_place(FILE *out, const void *return_address) {
     const int error = errno;
-    place where = {out, ""};
-    is_reporting = true;
-    backtrace_pcinfo(symbols, (uintptr_t)return_address - 1, print_function, ignore_error, &where);
+    visit_place(return_address, print_function, &(place){out, ""});
     fputc('\n', out);
-    is_reporting = false;
     errno = error;
 }
 
@@ -50,7 +55,7 @@ void trace(const char *what, const void *address, uint64_t value, const void *ca
 }
 
 static void print_frames(const uintptr_t *frame) {
-    for (int depth = 0; depth < MAX_FRAMES && (uintptr_t)frame - ARENA < ARENA_SIZE && frame[0]; depth++) {
+    for (int depth = 0; depth < MAX_FRAMES && is_frame(frame); depth++) {
         fputs("    ", stderr);
         print_place(stderr, (const void *)frame[1]);
         frame = (const uintptr_t *)frame[0];

@@ -32,6 +32,9 @@ sim_thread *sim_thread_start(sim_fn *fn, void *arg);
 void sim_thread_join(sim_thread *thread);
 bool sim_has_thread(const char *name);
 
+/* A thread that takes very many steps, and neither sleeps nor calls this, fails the run. */
+void sim_note_progress(void);
+
 /* These keep the thread without telling Skua: it is asleep in the kernel, or computes. */
 void sim_nap(int64_t duration);
 void sim_compute(int64_t duration);

@@ -1,7 +1,9 @@
-/* Virtual threads are coroutines. A switch swaps errno and the program's whole block of thread-locals. */
+/* Virtual threads are coroutines. A switch swaps errno, the rounding mode and the program's whole block of
+ * thread-locals. */
 #include "machine/machine.h"
 
 #include <errno.h>
+#include <fenv.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +45,8 @@ static void switch_to(sim_thread *next) {
     }
     previous->saved_errno = errno;
     errno = next->saved_errno;
+    previous->rounding = fegetround();
+    if (next->rounding != previous->rounding) fesetround(next->rounding);
     self = next;
     skua__context_switch(&previous->context, &next->context, NULL);
 }
@@ -56,6 +60,7 @@ void reschedule(void) {
 void block(const void *object, int64_t deadline) {
     if (sim_traces) trace("sleep", object, (uint64_t)deadline, CALLER);
     self->waits_on = object;
+    if (deadline > sim_now) self->spins = 0;
     self->ready_at = deadline > sim_now ? deadline : sim_now;
     reschedule();
     self->waits_on = NULL;
@@ -119,6 +124,8 @@ bool sim_has_thread(const char *name) {
     return false;
 }
 
+void sim_note_progress(void) { self->spins = 0; }
+
 void sim_nap(int64_t duration) {
     policy_system_call(CALL_OTHER, CALLER);
     block(&self->waits_on, sim_now + duration);
@@ -171,7 +178,6 @@ static int find_thread_locals(struct dl_phdr_info *program, size_t size, void *u
 }
 
 static void reset_statics(void) {
-    extern char __data_start[], _end[];
     static char *snapshot;
     const size_t size = (size_t)((uintptr_t)_end - (uintptr_t)__data_start);
     if (snapshot) {

@@ -1,13 +1,27 @@
 #include "programs/world.h"
 
-enum { MAX_ACTORS = 8, LAST_ATTEMPT = 3 };
+#include <fenv.h>
+
+enum { MAX_ACTORS = 24, LAST_ATTEMPT = 3 };
 
 const actor undisturbed;
 
 skua_duration any_duration(void) { return sim_one_in(24) ? sim_scaled(18, 24) : sim_scaled(6, 18); }
 
+static void sleep_in_shield(void) {
+    const skua_duration allowed = any_duration();
+    const int64_t end = sim_now + allowed;
+    skua_shield_begin();
+    const int64_t previous = skua_deadline_push(allowed);
+    const int status = skua_sleep(any_duration());
+    CHECK(status == 0 || (status == -ETIMEDOUT && sim_now >= end));
+    skua_deadline_pop(previous);
+    skua_shield_end();
+}
+
 void dally(void) {
     const int error = errno = 1000 + (int)sim_below(1000);
+    sim_note_progress();
     switch (sim_below(12)) {
     case 0:
     case 1: skua_yield(); break;
@@ -19,6 +33,9 @@ void dally(void) {
     }
     case 3: sim_compute(any_duration()); break;
     case 4: sim_nap(any_duration()); break;
+    case 5:
+        if (sim_one_in(4)) sleep_in_shield();
+        break;
     default: break;
     }
     EQ(errno, error);
@@ -75,9 +92,13 @@ static void act(casting *self) {
     const skua_duration allowed = sim_one_in(6) ? any_duration() : 0;
     self->actor.deadline = allowed ? sim_now + allowed : 0;
     const int64_t previous = allowed ? skua_deadline_push(allowed) : 0;
+    EQ(fegetround(), FE_TONEAREST);
+    const int rounding = sim_one_in(8) ? FE_UPWARD : FE_TONEAREST; /* and left so, for the worker to put right */
+    fesetround(rounding);
     self->fn(&self->actor);
+    EQ(fegetround(), rounding);
     if (allowed) skua_deadline_pop(previous);
-    if (blocks) skua_blocking_end();
+    if (blocks && !sim_one_in(8)) skua_blocking_end(); /* a task's end does it too */
     EQ(skua_key_get(world.key), value);
     self->has_ended = true;
 }

@@ -60,9 +60,17 @@ static void hold_meeting(skua_pool *pool, unsigned workers, bool is_elastic) {
     sim_free(self);
 }
 
+/* Once in a run, and only half of it, since the machine has few threads. */
+static unsigned take_throng(void) {
+    static bool is_taken;
+    const unsigned share = is_taken ? 0 : world.throng / 2;
+    is_taken = true;
+    return share;
+}
+
 void scene_stranded(void) {
     const bool is_elastic = sim_one_in(3);
-    const unsigned workers = is_elastic ? 1 + sim_below(2) : 2 + sim_below(sim_one_in(4) ? 5 : 2);
+    const unsigned workers = is_elastic ? 1 + sim_below(2) : 2 + sim_below(sim_one_in(4) ? 5 : 2) + take_throng();
     skua_pool *const pool =
         make_pool((skua_pool_options){.name = "meeting", .workers = workers, .max_workers = workers << is_elastic});
     for (unsigned round = 1 + sim_below(3); round > 0; round--) hold_meeting(pool, workers, is_elastic);
@@ -136,4 +144,46 @@ void scene_close(void) {
     run_actors(2 + sim_below(3), submit_or_close, &self);
     skua_pool_destroy(self.pool);
     EQ(self.ended, self.accepted);
+}
+
+/* ---- Bursts grow the queues and the store of stacks, and come again just as those are given back. ---- */
+
+enum { MOST_PARKED = 48 };
+#define TRIM_STEP SKUA_MS(100) /* both happen after a multiple of this much rest */
+
+typedef struct burst {
+    unsigned count, parked, runs;
+    skua_waitgroup barrier, pending;
+} burst;
+
+static void take_part(void *arg) {
+    burst *const self = arg;
+    sim_note_progress();
+    if (self->runs++ < self->parked) {
+        skua_waitgroup_done(&self->barrier);
+        OK(skua_waitgroup_wait(&self->barrier, SKUA_FOREVER));
+    }
+    skua_waitgroup_done(&self->pending);
+}
+
+static void set_off(void *arg) {
+    burst *const self = arg;
+    for (unsigned left = self->count; left > 0; left--) OK(RETRY(skua_spawn(NULL, take_part, self)));
+}
+
+void scene_bursts(void) {
+    const unsigned workers = 1 + sim_below(3);
+    skua_pool *const pool =
+        make_pool((skua_pool_options){.name = "bursts", .workers = workers, .max_workers = workers});
+    for (unsigned round = 2 + sim_below(2); round > 0; round--) {
+        burst self = {.parked = sim_one_in(6) ? sim_below(MOST_PARKED) : sim_below(6)};
+        self.count = self.parked + 1 + sim_below(sim_one_in(16) ? 2 * ROOMY_DEQUE : 12);
+        skua_waitgroup_add(&self.barrier, self.parked);
+        skua_waitgroup_add(&self.pending, self.count);
+        OK(RETRY(skua_spawn(pool, set_off, &self)));
+        OK(skua_waitgroup_wait(&self.pending, SKUA_FOREVER));
+        EQ(self.runs, self.count);
+        OK(skua_sleep(TRIM_STEP * (1 + sim_below(4)) + (sim_one_in(2) ? any_duration() : -any_duration())));
+    }
+    skua_pool_destroy(pool);
 }

@@ -1,5 +1,6 @@
 /* Scenes of pipes and sockets. */
 #include "programs/world.h"
+#include "waits.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 enum { READER, WRITER, SHUTTER };
-enum { SMALL_BUFFER = 4096, LARGEST_WRITE = 3 * SMALL_BUFFER, PATTERN = 251 };
+enum { SMALL_BUFFER = 4096, LARGEST_WRITE = 3 * SMALL_BUFFER, PATTERN = 251, MOST_POLLED = 6 };
 
 static skua_fd *adopt(int raw) {
     skua_fd *fd = NULL;
@@ -18,17 +19,18 @@ static skua_fd *adopt(int raw) {
 
 static uint16_t last_port;
 
+/* A name is looked up on a thread of Skua's, by the simulator's own resolver. */
+static const char *any_host(void) { return sim_one_in(2) ? "localhost" : "127.0.0.1"; }
+
 static skua_fd *listen_at(uint16_t port) {
     skua_fd *listener = NULL;
-    OK(RETRY(skua_tcp_listen(&listener, "127.0.0.1", port)));
+    OK(RETRY(skua_tcp_listen(&listener, any_host(), port)));
     return listener;
 }
 
-/* A name is looked up on a thread of Skua's, by the simulator's own resolver. */
 static skua_fd *connect_to(const actor *who, uint16_t port) {
     skua_fd *fd = NULL;
-    const char *const host = sim_one_in(2) ? "localhost" : "127.0.0.1";
-    OK(PERSIST(who, skua_tcp_connect(&fd, host, port, timeout)));
+    OK(PERSIST(who, skua_tcp_connect(&fd, any_host(), port, timeout)));
     return fd;
 }
 
@@ -88,11 +90,19 @@ static void write_stream(const actor *who, stream *self) {
     if (!self->has_shutter) OK(skua_fd_close(self->ends[WRITER]));
 }
 
+/* The same descriptor may be there many times. */
+static void poll_stream(const actor *who, const stream *self) {
+    struct pollfd watched[MOST_POLLED];
+    const unsigned count = 1 + sim_below(2) * sim_below(MOST_POLLED);
+    for (unsigned i = 0; i < count; i++)
+        watched[i] = (struct pollfd){i == 0 || sim_one_in(2) ? skua_fd_raw(self->ends[READER]) : -1, POLLIN, 0};
+    CHECK(PERSIST(who, skua_poll(watched, count, timeout)) > 0 && watched[0].revents);
+}
+
 static void read_stream(const actor *who, stream *self) {
     unsigned char *const buffer = sim_alloc(SMALL_BUFFER);
     for (int length = 1; length > 0;) {
-        struct pollfd watched = {skua_fd_raw(self->ends[READER]), POLLIN, 0};
-        if (!self->has_shutter && sim_one_in(4)) EQ(PERSIST(who, skua_poll(&watched, 1, timeout)), 1);
+        if (!self->has_shutter && sim_one_in(4)) poll_stream(who, self);
         length = PERSIST(who, skua_read(self->ends[READER], buffer, SMALL_BUFFER, timeout));
         if (length <= 0) {
             EQ(length, self->is_shutting ? -ESHUTDOWN : 0);
@@ -154,4 +164,48 @@ void scene_accept(void) {
     self.listener = listen_at(self.port);
     run_actors(self.acceptors + 1, accept_or_connect, &self);
     OK(skua_fd_close(self.listener));
+}
+
+/* ---- A descriptor is closed under a reader that waits, perhaps as a byte comes, or its time runs out. ---- */
+
+typedef struct hangup {
+    skua_fd *ends[2];
+    bool has_waited, is_over, is_writing, is_closing;
+} hangup;
+
+static void read_once(const actor *who, hangup *self) {
+    char byte = 0;
+    const skua_duration timeout = sim_one_in(2) ? SKUA_FOREVER : any_duration();
+    waits_notify(&self->has_waited);
+    const ssize_t length = skua_read(self->ends[READER], &byte, 1, timeout);
+    waits_notify(NULL);
+    self->is_over = true;
+    CHECK((length == 1 && self->is_writing) || (length == -ESHUTDOWN && self->is_closing) ||
+          (length == -ECANCELED && who->may_be_cancelled) ||
+          (length == -ETIMEDOUT && (timeout != SKUA_FOREVER || who->deadline)) || was_shortage((int)length));
+}
+
+static void read_or_hang_up(const actor *who) {
+    hangup *const self = who->scene;
+    if (who->index == READER) {
+        read_once(who, self);
+        return;
+    }
+    skua_shield_begin();
+    while (!self->has_waited && !self->is_over) OK(skua_sleep(any_duration()));
+    self->is_writing = sim_one_in(2);
+    if (self->is_writing) OK(skua_write(self->ends[WRITER], "x", 1, NULL, SKUA_NOWAIT));
+    dally();
+    self->is_closing = true;
+    OK(skua_fd_close(self->ends[READER]));
+    skua_shield_end();
+}
+
+void scene_hangup(void) {
+    int raw[2];
+    OK(socketpair(AF_UNIX, SOCK_STREAM, 0, raw));
+    hangup self = {.ends = {adopt(raw[READER])}};
+    self.ends[WRITER] = adopt(raw[WRITER]);
+    run_actors(2, read_or_hang_up, &self);
+    OK(skua_fd_close(self.ends[WRITER]));
 }

@@ -62,7 +62,7 @@ void scene_limiter(void) {
     permits self = {.max = 1 + sim_below(3)};
     self.highest_max = self.max;
     OK(RETRY(skua_limiter_create(&self.limiter, self.max)));
-    run_actors(2 + sim_below(3), use_permits, &self);
+    run_actors(2 + sim_below(3) + world.throng / 4, use_permits, &self);
     OK(FINISH(skua_limiter_wait_zero(self.limiter, timeout)));
     EQ(self.ran, self.spawned);
     OK(skua_limiter_acquire_n(self.limiter, self.max, SKUA_NOWAIT));
@@ -110,7 +110,7 @@ static void use_lock(const actor *who) {
 
 void scene_locks(void) {
     room self = {.uses_mutex = sim_one_in(2)};
-    run_actors(2 + sim_below(4), use_lock, &self);
+    run_actors(2 + sim_below(4) + world.throng / 4, use_lock, &self);
     CHECK(skua_mutex_trylock(&self.mutex));
 }
 
@@ -164,7 +164,7 @@ void scene_condition(void) {
 
 /* ---- Each message that was sent arrives once, whole and in its sender's order, even if a close cuts in. ---- */
 
-enum { CHANNELS = 2, MAX_SENDERS = 3, MAX_MESSAGES = 8 };
+enum { CHANNELS = 2, MAX_CASES = 12, MAX_SENDERS = 3, MAX_MESSAGES = 8 };
 
 typedef struct message {
     uint32_t sender, serial, check;
@@ -183,13 +183,15 @@ static uint32_t check_of(message letter) { return ~(letter.sender * MAX_MESSAGES
 static unsigned transfer(const actor *who, skua_chan *const *open, bool sends, message *letter, int *status) {
     const bool has_choice = open[0] && open[1];
     if ((has_choice && !sends) || sim_one_in(3)) {
-        skua_case cases[CHANNELS];
-        for (unsigned i = 0; i < CHANNELS; i++)
-            cases[i] = (skua_case){.chan = open[i], .send = sends, .element = letter};
-        const int chosen = PERSIST(who, skua_select(cases, CHANNELS, timeout));
-        CHECK(chosen >= 0 && chosen < CHANNELS && open[chosen]);
+        skua_case cases[MAX_CASES];
+        const unsigned count = CHANNELS + (sim_one_in(4) ? sim_below(MAX_CASES - CHANNELS + 1) : 0);
+        const unsigned first = sim_below(CHANNELS);
+        for (unsigned i = 0; i < count; i++)
+            cases[i] = (skua_case){.chan = open[(first + i) % CHANNELS], .send = sends, .element = letter};
+        const int chosen = PERSIST(who, skua_select(cases, count, timeout));
+        CHECK(chosen >= 0 && chosen < (int)count && cases[chosen].chan);
         *status = cases[chosen].status;
-        return (unsigned)chosen;
+        return (first + (unsigned)chosen) % CHANNELS;
     }
     const unsigned only = has_choice ? sim_below(CHANNELS) : !open[0];
     *status =
@@ -240,7 +242,7 @@ void scene_channels(void) {
     post self = {.channel_count = 1 + sim_below(CHANNELS), .senders = 1 + sim_below(MAX_SENDERS)};
     self.senders_left = self.senders;
     for (unsigned i = 0; i < self.channel_count; i++)
-        OK(RETRY(skua_chan_create(&self.channels[i], sizeof(message), sim_below(2) * sim_below(5))));
+        OK(RETRY(skua_chan_create(&self.channels[i], sizeof(message), sim_one_in(2) ? 0 : sim_below(5))));
     run_actors(self.senders + 1 + sim_below(3), use_channels, &self);
     for (unsigned i = 0; i < self.channel_count; i++) skua_chan_destroy(self.channels[i]);
     for (unsigned sender = 0; sender < self.senders; sender++)

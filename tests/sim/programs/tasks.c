@@ -29,7 +29,7 @@ static void bear_children(family *all, const actor *parent) {
         all->births_left--;
         child *const born = sim_alloc(sizeof *born);
         born->family = all;
-        skua_pool *const pool = parent->is_thread || sim_one_in(4) ? any_pool() : NULL;
+        skua_pool *const pool = (parent->is_thread && !world.has_default_pool) || sim_one_in(4) ? any_pool() : NULL;
         skua_waitgroup_add(all->pending, 1);
         OK(sim_one_in(2) ? RETRY(skua_spawn(pool, run_child, born))
                          : PERSIST(parent, skua_submit(pool, run_child, born, timeout)));
@@ -41,7 +41,7 @@ static void found_family(const actor *self) { bear_children(self->scene, self); 
 
 void scene_spawn(void) {
     family all = {.pending = sim_alloc(sizeof *all.pending),
-                  .births_left = (unsigned)sim_scaled(1, sim_one_in(8) ? 7 : 4)};
+                  .births_left = (unsigned)sim_scaled(1, sim_one_in(8) ? 7 : 4) + 4 * world.throng};
     skua_waitgroup_add(all.pending, 1);
     run_actors(1 + sim_below(3), found_family, &all);
     skua_waitgroup_done(all.pending);
@@ -123,7 +123,7 @@ static void grow(void *arg) {
 
 static void plant_tree(const actor *self) {
     if (self->is_thread && !world.has_default_pool) return;
-    tree whole = {self, skua_key_get(world.key), (unsigned)sim_scaled(2, 6)};
+    tree whole = {self, skua_key_get(world.key), (unsigned)sim_scaled(2, 6) + 4 * world.throng};
     for (unsigned round = 0; round < 4 && whole.forks_left > 0; round++) grow(&(branch){.tree = &whole});
 }
 
@@ -131,7 +131,7 @@ void scene_fork(void) { run_actors(1 + sim_below(2), plant_tree, NULL); }
 
 /* ---- Parallel loops: each index once, and partial results in order. ---- */
 
-enum { MAX_INDICES = 24 };
+enum { MAX_INDICES = 24, SPANS_IN_LARGE_RESULT = 16 };
 
 typedef struct span {
     size_t begin, end; /* equal for the identity */
@@ -157,20 +157,32 @@ static void fold(size_t begin, size_t end, void *partial, void *visits) {
     extend(partial, &(span){begin, end}, NULL);
 }
 
-static void run_loop(const actor *self) {
-    (void)self;
-    const size_t count = sim_below(MAX_INDICES);
+static __attribute__((noinline)) void run_loop(void) {
+    const size_t count = sim_below(MAX_INDICES + 4 * world.throng);
     const size_t grain = sim_below(4);
     unsigned char *const visits = sim_alloc(count);
     if (sim_one_in(2)) {
         OK(RETRY(skua_parallel_for(any_pool(), 0, count, grain, visit, visits)));
     } else {
-        span result = {0, 0};
-        OK(RETRY(skua_parallel_reduce(any_pool(), 0, count, grain, &result, sizeof result, fold, extend, visits)));
-        CHECK(result.begin == 0 && result.end == count);
+        span result[SPANS_IN_LARGE_RESULT] = {0};
+        const size_t size = sim_one_in(3) ? sizeof result : sizeof *result;
+        OK(RETRY(skua_parallel_reduce(any_pool(), 0, count, grain, result, size, fold, extend, visits)));
+        CHECK(result->begin == 0 && result->end == count);
     }
     for (size_t i = 0; i < count; i++) EQ(visits[i], 1);
     sim_free(visits);
 }
 
-void scene_loops(void) { run_actors(1 + sim_below(2), run_loop, NULL); }
+static __attribute__((noinline)) void run_loop_from_large_frame(void) {
+    volatile char ballast[3 * BALLAST];
+    ballast[0] = 1;
+    run_loop();
+    EQ(ballast[0], 1);
+}
+
+static void use_loop(const actor *self) {
+    (void)self;
+    (sim_one_in(6) ? run_loop_from_large_frame : run_loop)();
+}
+
+void scene_loops(void) { run_actors(1 + sim_below(2), use_loop, NULL); }

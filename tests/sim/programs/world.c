@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { SPARES = 20, SMALL_STACK = 32 << 10, ROOMY_DEQUE = 256 };
+enum { SPARES = 20, SMALL_STACK = 32 << 10, FEW_WORKERS = 8, SWEEP_PERIOD = 128 };
 
 typedef struct scene {
     const char *name;
@@ -10,12 +10,17 @@ typedef struct scene {
 } scene;
 
 static const scene scenes[] = {
-    {"spawn", scene_spawn},         {"fork", scene_fork},         {"loops", scene_loops},
-    {"stranded", scene_stranded},   {"close", scene_close},       {"handover", scene_handover},
-    {"cancel", scene_cancel},       {"limiter", scene_limiter},   {"locks", scene_locks},
-    {"condition", scene_condition}, {"channels", scene_channels}, {"promise", scene_promise},
-    {"futures", scene_futures},     {"group", scene_group},       {"timer", scene_timer},
-    {"stream", scene_stream},       {"accept", scene_accept},
+    {"spawn", scene_spawn},       {"fork", scene_fork},
+    {"loops", scene_loops},       {"stranded", scene_stranded},
+    {"close", scene_close},       {"handover", scene_handover},
+    {"cancel", scene_cancel},     {"limiter", scene_limiter},
+    {"locks", scene_locks},       {"condition", scene_condition},
+    {"channels", scene_channels}, {"promise", scene_promise},
+    {"futures", scene_futures},   {"group", scene_group},
+    {"timer", scene_timer},       {"stream", scene_stream},
+    {"accept", scene_accept},     {"hangup", scene_hangup},
+    {"bursts", scene_bursts},     {"demolition", scene_demolition},
+    {"bequest", scene_bequest},   {"keys", scene_keys},
 };
 static_assert(LENGTH(scenes) <= MAX_SCENES, "coverage has a count for each");
 
@@ -41,10 +46,10 @@ skua_pool *make_pool(skua_pool_options options) {
     return pool;
 }
 
-/* Mostly few, since races need few and runs should be short. */
-static unsigned any_worker_count(void) {
-    if (sim_one_in(200)) return 1 + sim_below(MAX_WORKERS);
-    return 1 + sim_below(sim_one_in(10) ? 8 : 3);
+/* Mostly few, since races need few and runs should be short. Some seeds go through every number in turn. */
+static unsigned any_worker_count(uint64_t seed) {
+    if (seed % SWEEP_PERIOD == 0) return 1 + seed / SWEEP_PERIOD % MAX_WORKERS;
+    return 1 + sim_below(sim_one_in(10) ? FEW_WORKERS : 3);
 }
 
 static void add_pool(unsigned workers) {
@@ -98,7 +103,8 @@ static void check_at_rest(void) {
 }
 
 static void live(void *covered) {
-    const unsigned workers = any_worker_count();
+    const unsigned workers = any_worker_count(((coverage *)covered)->seed);
+    world.throng = workers > FEW_WORKERS ? workers : 0;
     ((coverage *)covered)->by_workers[workers]++;
     add_pool(workers);
     if (sim_one_in(4)) add_pool(1 + sim_below(2));
@@ -118,6 +124,9 @@ void world_main(void *covered) {
     sim_deque_calm_pops = (int)sim_scaled(0, 4);
     sim_deque_patience = (int)sim_scaled(0, 3);
     OK(skua_key_create(&world.key, sim_free));
+    skua_key *spares[SPARE_KEYS];
+    for (unsigned i = 0; i < SPARE_KEYS; i++) OK(skua_key_create(&spares[i], NULL));
+    for (unsigned i = 0; i < SPARE_KEYS; i++) skua_key_destroy(spares[i]);
     sim_forgive_leaks(); /* a key's memory is kept for reuse */
     const skua_pool_options options = {.name = "default", .workers = 1 + sim_below(2), .stack_size = SMALL_STACK};
     if (world.has_default_pool) OK(skua_default_pool_configure(&options));

@@ -21,7 +21,7 @@ static inline void check_equal(long long left, long long right, const char *file
 
 /* ---- world.c ---- */
 
-enum { MAX_WORKERS = 64, MAX_SCENES = 32 };
+enum { MAX_WORKERS = 64, MAX_SCENES = 32, SPARE_KEYS = 6, ROOMY_DEQUE = 256 };
 
 typedef struct world_pool {
     skua_pool *pool;
@@ -31,6 +31,7 @@ typedef struct world_pool {
 extern struct world {
     world_pool pools[2];
     unsigned pool_count;
+    unsigned throng; /* how many more tasks a scene should have, to keep a large pool busy */
     bool has_default_pool, has_faults;
     skua_key *key;
 } world;
@@ -38,6 +39,7 @@ extern struct world {
 /* What many runs have covered. `only` limits them to the scene of that name. */
 typedef struct coverage {
     const char *only;
+    uint64_t seed; /* of the run in progress */
     uint64_t by_scene[MAX_SCENES], by_workers[MAX_WORKERS + 1], with_faults;
 } coverage;
 
@@ -140,5 +142,10 @@ void scene_group(void);
 void scene_timer(void);
 void scene_stream(void);
 void scene_accept(void);
+void scene_hangup(void);
+void scene_bursts(void);
+void scene_demolition(void);
+void scene_bequest(void);
+void scene_keys(void);
 
 #endif
