@@ -65,7 +65,7 @@ ssize_t skua_read(skua_fd *fd, void *buffer, size_t size, skua_duration timeout)
 }
 
 /* A pipe has no MSG_NOSIGNAL, so this blocks SIGPIPE meanwhile and takes back the one that it causes. */
-static ssize_t write_to_pipe(int raw, const message *rest) {
+static SKUA__NOINLINE ssize_t write_to_pipe(int raw, const message *rest) {
     sigset_t sigpipe;
     sigset_t mask;
     sigset_t pending;

@@ -35,7 +35,7 @@ static size_t take_submitted(skua_pool *pool, skua__item *out, size_t max) {
 bool skua__gather_unstarted(skua__worker *worker, size_t max) {
     skua__deque *const deque = &worker->head.deque;
     if (!skua__deque_reserve(deque, 2 * (int64_t)max)) return false;
-    skua__item items[2 * SKUA__GATHER_BATCH];
+    skua__item *const items = worker->gathered;
     size_t count = take_posted(worker->pool, items, max);
     const size_t submitted = take_submitted(worker->pool, items + count, max);
     if (max > 1) worker->pacing.is_chasing = submitted > 1 && submitted < max;

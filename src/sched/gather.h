@@ -5,8 +5,6 @@
 
 #include "sched/pool.h"
 
-enum { SKUA__GATHER_BATCH = 64 };
-
 /* Tasks that outsiders have woken. True if there were any. */
 bool skua__gather_woken(skua__worker *worker);
 

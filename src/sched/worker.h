@@ -58,6 +58,8 @@ typedef struct skua__watch {
     int64_t asked_at;
 } skua__watch;
 
+enum { SKUA__GATHER_BATCH = 64 };
+
 typedef struct skua__worker {
     alignas(SKUA__CACHE_LINE) skua__worker_head head;
     /* The worker's alone. */
@@ -97,6 +99,9 @@ typedef struct skua__worker {
     skua__thread thread;                    /* under the crew's lock */
     skua__watch watch;
     skua__fiber home; /* the thread's own stack */
+
+    /* The worker's alone. On the loop's stack this would cost the next task that parks there a second page. */
+    alignas(SKUA__CACHE_LINE) skua__item gathered[2 * SKUA__GATHER_BATCH];
 } skua__worker;
 
 /* What each step takes from the budget: a join takes 1, and those that may hide more of the user's time take more. */

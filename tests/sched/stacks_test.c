@@ -46,6 +46,21 @@ static void check_a_crowd_parks(void) {
 
 Test(stacks, a_crowd_parks_at_about_a_page_each) { check_a_crowd_parks(); }
 
+/* Between arrivals the worker looks for work, on the stack that the next will have. */
+Test(stacks, tasks_that_come_one_by_one_park_at_about_a_page_each, .disabled = SANITIZED) {
+    enum { ARRIVALS = 1000 };
+    pool = fixed_pool(1);
+    const int64_t before = process_bytes("RssAnon:");
+    close_gate();
+    for (int i = 1; i <= ARRIVALS; i++) {
+        OK(skua_spawn(pool, park_at_gate, NULL));
+        NAP_UNTIL(started == i);
+    }
+    LT((process_bytes("RssAnon:") - before) / ARRIVALS, getpagesize() * 5 / 4);
+    open_gate();
+    finish_pool(pool);
+}
+
 Test(stacks, a_crowd_parks_without_guard_regions) {
     old_kernel_without(KERNEL_ALL_FEATURES);
     check_a_crowd_parks();
