@@ -18,7 +18,7 @@ def find_programs(build: bool) -> dict[str, Program]:
     peers, directory = programs.peer_programs(build), programs.peers_directory()
     if build:
         programs.build_skua(ROOT, ["skua_limiters"])
-        programs.call(ROOT / "bench/limiters/peers/build.sh", directory)
+        programs.call(ROOT / "bench/peers/build-study.sh", directory, "limiters")
     return {"skua": Program(ROOT / "build/release/bench/limiters/skua_limiters", programs.skua_version()),
             **{name: Program(directory / f"{name}-limiters", peers[name].version) for name in ("go", "tokio")}}
 
