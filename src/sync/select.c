@@ -1,7 +1,6 @@
-/* Select locks all of its channels, in address order, and tries the cases in a uniformly random order. If none is
- * ready it enlists them in that order, so that cases which share a channel are equally likely then too.
- *
- * Among many cases, sorting and locking cost far more than trying. So a first pass tries them under one lock at a time.
+/* Select tries its cases in a uniformly random order, under one lock at a time. If none is ready it locks all of its
+ * channels, in address order, and tries them in a new random order. Failing that it enlists them in that order, so that
+ * cases which share a channel are equally likely then too.
  *
  * Afterwards it withdraws from each channel in turn, except the one that woke it: that one may be freed already, so its
  * waker has withdrawn all of the select's waiters there. */
@@ -124,7 +123,7 @@ static const entry *withdraw_all(entry *entries, size_t count) {
 static int perform(entry *entries, skua_case *cases, size_t case_count, skua__wait *wait) {
     const size_t count = gather(entries, cases, case_count);
     skua__chan_step step = {-EAGAIN, NULL};
-    const entry *chosen = count > STACK_CASES ? try_all(entries, count, false, &step) : NULL;
+    const entry *chosen = try_all(entries, count, false, &step);
     bool waits = false;
     if (!chosen) {
         sort_by_channel(entries, count);
