@@ -66,6 +66,27 @@ Test(stacks, a_crowd_parks_without_guard_regions) {
     check_a_crowd_parks();
 }
 
+TASK(expect_no_huge_pages) {
+    const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    FILE *mappings = fopen("/proc/self/smaps", "re");
+    CHECK(mappings);
+    bool is_ours = false;
+    for (char line[512]; fgets(line, sizeof line, mappings);) {
+        char *rest = NULL;
+        const uintptr_t begin = strtoull(line, &rest, 16);
+        if (*rest == '-') is_ours = begin <= here && here < strtoull(rest + 1, NULL, 16);
+        if (is_ours && strstr(line, "VmFlags:") && strstr(line, " nh")) finished++;
+    }
+    fclose(mappings);
+}
+
+/* The crowds above show this only on a machine that gives huge pages unasked. */
+Test(stacks, are_kept_off_transparent_huge_pages) {
+    if (access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0) cr_skip_test("this kernel has none");
+    run_in_task(NULL, expect_no_huge_pages, NULL);
+    EQ(finished, 1);
+}
+
 TASK(spawn_a_crowd) { spawn_many(NULL, CROWD, park_at_gate); }
 
 Test(stacks, a_crowd_finishes_under_a_tight_address_space_limit, .disabled = SANITIZED || UNDER_QEMU) {
