@@ -107,8 +107,8 @@ test_deb() {
     CXX=false cmake_consumer -DLANGUAGE=C -DCMAKE_PREFIX_PATH="$scratch/root/usr"
 }
 
-# A C project with no C++ compiler, and with a distribution's hardening flags. The repository is made here so that it
-# has the changes not yet committed.
+# A C project with no C++ compiler, and with a distribution's flags: hardening and LTO. The repository is made here so
+# that it has the changes not yet committed.
 test_git_url() {
     mkdir repository
     cp -r "$source"/{CMakeLists.txt,LICENSE,cmake,include,src} repository
@@ -116,7 +116,7 @@ test_git_url() {
     git -C repository init -qb main
     git -C repository add .
     git -C repository -c user.name=test -c user.email=test@example.invalid commit -qm Skua
-    local hardening="-O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fcf-protection"
+    local hardening="-O2 -flto=auto -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fcf-protection"
     [[ $(uname -m) == x86_64 ]] || hardening=${hardening/-fcf-protection/-mbranch-protection=standard}
     CXX=false CFLAGS=$hardening LDFLAGS=-Wl,-z,relro,-z,now cmake_consumer -DLANGUAGE=C -DGIT_URL="file://$scratch/repository"
 }

@@ -15,6 +15,7 @@ typedef struct fib {
 static skua_waitgroup done;
 static volatile int unguarded;
 static int racers;
+static int moves; /* times that a task has found itself, and its errno, on another thread */
 
 static void compute(void *arg) {
     fib *self = (fib *)arg;
@@ -27,8 +28,13 @@ static void compute(void *arg) {
 }
 
 static void sleep_then_compute(void *arg) {
-    for (int i = 0; i < 3; i++)
-        if (skua_sleep(SKUA_MS(1)) != 0) abort();
+    const int own = 1000 + (int)((uintptr_t)arg % 100000);
+    const int *const first_location = &errno;
+    errno = own;
+    for (int i = 0; i < 3 || __atomic_load_n(&moves, __ATOMIC_RELAXED) < TASKS; i++) {
+        if (skua_sleep(SKUA_MS(1)) != 0 || errno != own) abort();
+        if (&errno != first_location) __atomic_fetch_add(&moves, 1, __ATOMIC_RELAXED);
+    }
     compute(arg);
     skua_waitgroup_done(&done);
 }
