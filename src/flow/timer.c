@@ -140,11 +140,12 @@ static void ring(skua__alarm *alarm) {
     skua_timer *const timer = SKUA__CONTAINER(alarm, skua_timer, alarm);
     skua__item item = skua__item_of(&timers, timer->fn, timer);
     item.owner |= SKUA__OWNER_URGENT;
-    if (SKUA__LIKELY(skua__submit_here(skua__worker_here(), item) == 0)) return;
-    const int64_t soonest = from_now(QUEUE_RETRY);
+    skua__worker *const worker = skua__worker_here();
+    if (SKUA__LIKELY(worker && skua__submit_here(worker, item) == 0)) return;
+    int64_t retry = from_now(worker ? QUEUE_RETRY : 1); /* the monitor leaves it to the first worker that is free */
     lock(timer);
-    alarm->home->last_retry = later(soonest, alarm->home->last_retry + RETRY_SPACING);
-    put_down_and_unlock(timer, later(alarm->entry.deadline, alarm->home->last_retry));
+    if (worker) retry = alarm->home->last_retry = later(retry, alarm->home->last_retry + RETRY_SPACING);
+    put_down_and_unlock(timer, later(alarm->entry.deadline, retry));
 }
 
 /* ---- Closing the pool ---- */

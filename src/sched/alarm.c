@@ -99,7 +99,7 @@ void skua__alarms_ring(skua__alarms *alarms, int64_t now) {
         }
         alarms->ringing = NULL;
         publish_next_due(alarms, after_rest(alarms, skua__wheel_next(&alarms->wheel)));
-        worker->owes_watch = true;
+        if (worker) worker->owes_watch = true;
     }
     skua__lock_release(&alarms->lock);
 }

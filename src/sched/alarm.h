@@ -10,8 +10,8 @@
 
 typedef struct skua__alarm skua__alarm;
 
-/* Runs on a worker of the pool, between tasks or inside one's call into Skua, with no lock held. It must not wait or
- * disarm its own alarm. It may arm the alarm again, or free it. */
+/* Runs with no lock held: on a worker of the pool, between tasks or inside one's call into Skua, or else on its
+ * monitor. It must not wait or disarm its own alarm. It may arm the alarm again, or free it. */
 typedef void skua__alarm_fn(skua__alarm *alarm);
 
 typedef struct skua__alarms {
@@ -58,7 +58,7 @@ bool skua__alarm_disarm(skua__alarm *alarm);
  * running meanwhile, so the caller must not be one. */
 void skua__alarms_sweep(skua__alarms *alarms, skua__wheel_visit_fn *visit);
 
-/* Worker: rings what is due by `now`, unless another worker is doing so. */
+/* Rings what is due by `now`, unless another is doing so. The monitor must call skua__pool_watch_time() afterwards. */
 void skua__alarms_ring(skua__alarms *alarms, int64_t now);
 
 #endif

@@ -18,6 +18,7 @@ enum {
     SLOW_PULSE = 200000,       /* a worker with fewer beats than one in this time is looked into */
     RECHECK_PERIOD = 10000000, /* for one that was found asleep, and has had no pulse since */
     COMPUTE_LIMIT = 10000000,
+    OVERDUE = 3 * COMPUTE_LIMIT, /* if a spare were coming for an alarm, it would be here by now */
 };
 
 /* What one look at the pool found. */
@@ -81,6 +82,13 @@ static skua__stall diagnose(skua__worker *worker, survey *look) {
     return look->has_work ? ask_kernel(worker, look, beats > 0) : SKUA__STALL_NONE;
 }
 
+/* When no more spares can come, a group's timeout may be all that will ever free a worker. */
+static void ring_overdue_alarms(skua_pool *pool, int64_t now) {
+    if (skua__pool_next_due(pool) > now - OVERDUE) return;
+    for (unsigned i = 0; i < pool->options.workers; i++) skua__alarms_ring(&pool->alarms[i], now);
+    skua__pool_watch_time(pool, skua__pool_next_due(pool));
+}
+
 /* Returns how long to sleep before the next look, or SKUA__NEVER if the pool is at rest. */
 static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
     skua__crew *const crew = &pool->crew;
@@ -103,6 +111,7 @@ static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
     const bool is_worse = stalled > skua__load(&crew->stalled, relaxed);
     skua__store(&crew->stalled, stalled, relaxed);
     skua__crew_reinforce(pool);
+    if (look->has_urgent_work) ring_overdue_alarms(pool, look->now);
     const bool has_spares = skua__load(&crew->spares, relaxed) || skua__load(&crew->allowed, relaxed);
     if (has_spares) skua__crew_relieve(pool);
 

@@ -80,6 +80,27 @@ TEST_BOTH(outcome, the_timeout_comes_though_its_tasks_hold_every_worker) {
     finish_pool(pool);
 }
 
+MEMBER(compute_beside_a_due_timer) {
+    OK(skua_schedule_once(NULL, NULL, 0, finish, NULL)); /* it calls for a spare, which goes on to the next of these */
+    started++;
+    return compute_until_cancelled(NULL);
+}
+
+TASK(outnumber_the_threads) {
+    group = GROUP(.timeout = 10 * SHORT);
+    int accepted = 0;
+    FOR(i, 4) accepted += skua_group_spawn(group, compute_beside_a_due_timer, NULL) == 0;
+    EQ(finish_group(group), -ETIMEDOUT);
+    EQ(started, accepted);
+    AWAIT_EQ(finished, accepted);
+}
+
+Test(outcome, the_timeout_comes_though_its_tasks_hold_every_spare_and_its_waiter_is_parked) {
+    skua_pool *pool = POOL(.workers = 1);
+    run_in_task(pool, outnumber_the_threads, NULL);
+    finish_pool(pool);
+}
+
 Test(outcome, on_success_the_first_success_wins_over_earlier_errors) {
     FOR(succeeds, 2) {
         group = GROUP(.cancel_on = SKUA_CANCEL_ON_SUCCESS);
