@@ -15,6 +15,7 @@ enum {
     SHORTEST_PERIOD = 20000,
     BUSY_PERIOD = 1000000, /* the longest, while no worker is idle */
     IDLE_PERIOD = 8000000,
+    WARY_TIME = 1000000000,    /* stalls recur, so for this long after one BUSY_PERIOD holds with idle workers too */
     SLOW_PULSE = 200000,       /* a worker with fewer beats than one in this time is looked into */
     RECHECK_PERIOD = 10000000, /* for one that was found asleep, and has had no pulse since */
     COMPUTE_LIMIT = 10000000,
@@ -53,7 +54,6 @@ static skua__stall ask_kernel(skua__worker *worker, const survey *look, bool has
     }
     if (has_pulse) return SKUA__STALL_NONE;
     const int64_t cpu_time = skua__thread_cpu_time(id);
-    if (!watch->cpu_time) watch->cpu_time = cpu_time;
     if (cpu_time - watch->cpu_time < COMPUTE_LIMIT) return SKUA__STALL_NONE;
     if (watch->stall == SKUA__STALL_COMPUTING || look->has_urgent_work || has_gathered_urgent_work(worker->pool))
         return SKUA__STALL_COMPUTING;
@@ -76,6 +76,9 @@ static skua__stall diagnose(skua__worker *worker, survey *look) {
         return SKUA__STALL_NONE;
     /* Its budget may date from a run of short tasks. */
     if (look->elapsed >= SLOW_PULSE) skua__store(&worker->head.budget, 0, relaxed);
+    /* What it computes before any work waits counts too. */
+    if (beats == 0 && !watch->cpu_time)
+        watch->cpu_time = skua__thread_cpu_time(skua__load(&worker->thread_id, relaxed));
     const bool is_stalled = watch->stall >= SKUA__STALL_ASLEEP;
     if (is_stalled && beats == 0 && (!look->has_work || look->now - watch->asked_at < RECHECK_PERIOD))
         return watch->stall;
@@ -115,9 +118,11 @@ static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
     const bool has_spares = skua__load(&crew->spares, relaxed) || skua__load(&crew->allowed, relaxed);
     if (has_spares) skua__crew_relieve(pool);
 
+    if (is_worse) pool->monitor.wary_until = look->now + WARY_TIME;
     if (census.running == 0 && !look->saw_pulse && !has_spares) return SKUA__NEVER;
     if (is_worse || (look->has_suspect && !skua__backoff_has_sleepers())) return SHORTEST_PERIOD;
-    return skua__clock_earlier(2 * period, all_busy ? BUSY_PERIOD : IDLE_PERIOD);
+    return skua__clock_earlier(2 * period,
+                               all_busy || look->now < pool->monitor.wary_until ? BUSY_PERIOD : IDLE_PERIOD);
 }
 
 static void lie_dormant(skua_pool *pool) {

@@ -40,6 +40,7 @@ typedef struct skua__monitor {
     skua__parker parker;
     bool is_started;
     skua__thread thread;
+    int64_t wary_until; /* the thread's own */
 } skua__monitor;
 
 struct skua_pool {
