@@ -25,5 +25,5 @@ grown["turn"] = [30, 20, 30]
 assert "**Slower? Only Skua lock (tasks), 3.00x.**" in text.slower(study)
 assert "**Bigger? No.**" in text.bigger(study)
 study.at(ATOMIC, ALONE._replace(max=HUGE))["bytes"] = [2e6] * 3
-assert "**Bigger? Only Skua limiter.**" in text.bigger(study) and "2.00 MB" in text.bigger(study)
+assert "**Bigger? Only Skua limiter.**" in text.bigger(study) and "2.00\N{NO-BREAK SPACE}MB" in text.bigger(study)
 END

@@ -60,10 +60,19 @@ ALONE_BY_MAX, TASKS_BY_MAX = by_max(EVERYONE, ALONE), by_max(EVERYONE, TASKS)
 THREADS_BY_MAX = by_max(ON_THREADS, THREADS)
 TASKS_BY_CROWD, THREADS_BY_CROWD = by_crowd(ON_TASKS, TASKS), by_crowd(ON_THREADS, THREADS)
 
-# One round. The points of a curve are neighbours, and USUAL and HUGE the closest, since a machine's speed drifts.
-ROUND = list(dict.fromkeys(
-    (subject, setting) for sweep in (ALONE_BY_MAX, TASKS_BY_MAX, TASKS_BY_CROWD, THREADS_BY_MAX, THREADS_BY_CROWD)
-    for subject in sweep.subjects for setting in sorted(sweep.settings, key=lambda each: each.max in (USUAL, HUGE))))
+
+def in_order(sweep: Sweep) -> list[tuple[Subject, Setting]]:
+    """A machine's speed drifts, so points that are compared run close together: the subjects at one setting, and each
+    subject at USUAL and HUGE."""
+    def group(setting: Setting) -> Setting:
+        return setting._replace(max=USUAL) if setting.max == HUGE else setting
+
+    points = [(subject, setting) for subject in sweep.subjects for setting in sweep.settings]
+    return sorted(points, key=lambda point: group(point[1]))
+
+
+SWEEPS = (ALONE_BY_MAX, TASKS_BY_MAX, TASKS_BY_CROWD, THREADS_BY_MAX, THREADS_BY_CROWD)
+ROUND = list(dict.fromkeys(point for sweep in SWEEPS for point in in_order(sweep)))
 
 
 def point_name(subject: Subject, setting: Setting) -> str:

@@ -18,7 +18,8 @@ def scaled(value: float, units: tuple[str, ...]) -> str:
     """Each unit is 1,000 of the one before."""
     while value >= 1000 and len(units) > 1:
         value, units = value / 1000, units[1:]
-    return f"{value:.0f} B" if units[0] == "B" else f"{number(value)} {units[0]}"
+    digits = f"{value:.0f}" if units[0] == "B" else number(value)
+    return f"{digits}\N{NO-BREAK SPACE}{units[0]}"
 
 
 def amount(study: Study, subject: Subject, setting: Setting, figure: str) -> str:
