@@ -28,6 +28,9 @@ static inline bool sim_one_in(uint32_t odds) { return sim_below(odds) == 0; }
 /* From 2^low up to 2^high, with each power of two as likely as any other. */
 int64_t sim_scaled(unsigned low, unsigned high);
 
+/* How long until a random thread, of those that are away for a time, is back. 0 if there is none. */
+int64_t sim_until_any_return(void);
+
 sim_thread *sim_thread_start(sim_fn *fn, void *arg);
 void sim_thread_join(sim_thread *thread);
 bool sim_has_thread(const char *name);

@@ -36,6 +36,14 @@ int64_t sim_scaled(unsigned low, unsigned high) {
     return (int64_t)power + sim_below(power);
 }
 
+int64_t sim_until_any_return(void) {
+    for (unsigned first = sim_below(thread_count), i = 0; i < thread_count; i++) {
+        const int64_t time = threads[(first + i) % thread_count]->ready_at;
+        if (time > sim_now && time != SKUA__NEVER) return time - sim_now;
+    }
+    return 0;
+}
+
 static void switch_to(sim_thread *next) {
     sim_thread *const previous = self;
     if (next == previous) return;

@@ -32,12 +32,13 @@ static void attend(void *arg) {
     skua_job job;
     /* Long enough, at times, for a deque to turn private or for searchers to give up. */
     for (unsigned i = sim_below(2) * sim_below(12); i > 0; i--) skua_invoke(do_nothing, NULL, do_nothing, NULL);
-    if (sim_one_in(2)) sim_compute(any_duration());
+    while (sim_one_in(2)) sim_compute(any_duration());
     if (forks) skua_fork(&job, attend, self);
     if (self->how == SPAWNED && !is_last) OK(RETRY(skua_spawn(NULL, attend, self)));
     if (self->how == SLEPT) OK(skua_sleep(any_duration()));
     if (self->how == WOKEN && is_last) skua_waitgroup_done(&self->summons);
     if (self->how == WOKEN) OK(skua_waitgroup_wait(&self->summons, SKUA_FOREVER));
+    if (sim_one_in(2)) sim_compute(any_duration()); /* a system call would flush what it has queued */
     keep_thread(self);
     if (forks) skua_join(&job);
     skua_waitgroup_done(&self->leaving);
