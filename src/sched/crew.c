@@ -1,6 +1,7 @@
 #include "sched/crew.h"
 
 #include "os/fatal.h"
+#include "os/rcu.h"
 #include "sched/drain.h"
 #include "sched/monitor.h"
 #include "sched/run.h"
@@ -93,6 +94,7 @@ static void *worker_main(void *arg) {
     const int digits = snprintf(NULL, 0, "%u", worker->index);
     (void)snprintf(name, sizeof name, "%.*s-%u", (int)sizeof name - 2 - digits, options->name, worker->index);
     const int32_t id = skua__thread_prepare(name);
+    skua__rcu_prepare_thread();
     if (options->on_thread_start) options->on_thread_start(options->hook_arg);
     /* Only now may the monitor watch it: a spare for a slow hook would run that hook too, and get a spare. */
     skua__store(&worker->thread_id, id, relaxed);

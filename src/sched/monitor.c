@@ -4,6 +4,7 @@
  * stand in for pre-emption. One that is waiting for a CPU gets none, so an overloaded machine breeds no threads. */
 #include "sched/monitor.h"
 
+#include "os/rcu.h"
 #include "sched/crew.h"
 #include "sched/gather.h"
 #include "sched/steal.h"
@@ -136,6 +137,7 @@ static void *monitor_main(void *arg) {
     char name[SKUA__THREAD_NAME_SIZE];
     (void)snprintf(name, sizeof name, "%.11s-mon", pool->name);
     skua__thread_prepare(name);
+    skua__rcu_prepare_thread();
     int64_t period = BUSY_PERIOD;
     int64_t previous = skua__clock_now();
     while (!skua__load(&pool->monitor.stops, relaxed)) {
