@@ -80,11 +80,9 @@ static void print_tasks(printer *to, const skua__sighting *tasks, size_t count) 
     if (tasks->id) fprintf(out, " %" PRIu64, tasks->id);
     if (tasks->name) print_quoted(out, tasks->name);
     if (tasks->thread_id) fprintf(out, " on thread %" PRId32, tasks->thread_id);
-    if (tasks->object) {
-        fputs(" on ", out);
-        print_address(to, (uintptr_t)tasks->object);
-    }
     if (tasks->likeness->activity == SKUA__ACTIVITY_PARKED) {
+        fputs(tasks->object ? " waiting on " : " waiting", out);
+        if (tasks->object) print_address(to, (uintptr_t)tasks->object);
         fputs(" for ", out);
         print_duration(out, tasks->waited);
         if (count > 1) fputs(" to ", out);

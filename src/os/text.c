@@ -43,6 +43,12 @@ void skua__text_escape(FILE *out, const char *text) {
     }
 }
 
+size_t skua__text_fit(const char *text, size_t room) {
+    size_t length = strnlen(text, room);
+    for (int back = 0; back < 3 && length > 0 && (text[length] & 0xc0) == 0x80; back++) length--;
+    return length;
+}
+
 void skua__text_reader_open(skua__text_reader *reader) {
     if (pipe2(reader->pipe, O_CLOEXEC | O_NONBLOCK) < 0) *reader = (skua__text_reader){{-1, -1}};
 }

@@ -9,6 +9,9 @@
  * each byte that is not part of valid UTF-8 becomes U+FFFD. */
 void skua__text_escape(FILE *out, const char *text);
 
+/* The length of `text`, or of as many whole characters as fit in `room` bytes. */
+size_t skua__text_fit(const char *text, size_t room);
+
 /* Copies strings that their owners may free at any moment. The kernel does the reading, through a pipe, so memory that
  * has gone is an error rather than a crash. */
 typedef struct skua__text_reader {

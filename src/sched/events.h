@@ -38,14 +38,13 @@ SKUA__INLINE void skua__event_resume(const skua__worker *worker, const skua__fib
     if (may_trace && worker->track) skua__trace_run(worker, fiber);
 }
 
-SKUA__INLINE void skua__event_wake(const skua__worker *worker, const skua__fiber *fiber) {
+SKUA__INLINE void skua__event_wake(const skua__worker *worker, skua__fiber *fiber) {
     SKUA__PROBE1(wake, &fiber->task);
     if (skua__is_traced(worker)) skua__trace_wake(worker, fiber);
 }
 
-SKUA__INLINE void skua__event_name(const char *name) {
-    const skua__worker *const worker = skua__worker_here();
-    if (SKUA__UNLIKELY(worker && worker->track)) skua__trace_name(worker, name);
+SKUA__INLINE void skua__event_name(skua__task *task, const char *name) {
+    if (SKUA__UNLIKELY(skua__load(&skua__tracing, relaxed) && task->pool)) skua__trace_name(skua__fiber_of(task), name);
 }
 
 SKUA__INLINE void skua__event_steal(const skua__worker *worker, const skua__worker *victim, int64_t count) {

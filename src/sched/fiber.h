@@ -13,7 +13,8 @@ typedef struct skua__fiber {
     skua__context context;
     /* Set from the switch to it until its registers are saved again. A woken fiber may be queued before that. */
     SKUA__ATOMIC(bool) on_cpu;
-    bool roaming; /* copied from the stack */
+    bool roaming;         /* copied from the stack */
+    uint32_t traced_wake; /* the trace's number for its last wake, or 0; written by the waker */
     /* For dumps; written by the fiber. */
     SKUA__ATOMIC(skua_task_fn *) fn;     /* of the task on it; NULL between tasks */
     SKUA__ATOMIC(const char *) waits_in; /* the call that it is parked in, or NULL */
@@ -25,6 +26,7 @@ typedef struct skua__fiber {
     skua__stack *stack;      /* NULL for a thread's own */
     skua__context *borrowed; /* the stack that a deep job of a blocking section is on, or NULL */
     skua__node registered;   /* in `all` */
+    char *traced_name;       /* a copy of the task's, while there is a trace; or NULL */
 } skua__fiber;
 
 enum { SKUA__FIBER_CACHE_SIZE = 32 };

@@ -23,6 +23,7 @@ void skua__task_clean(skua__task *task) {
     skua__task_set_limits(task, (skua__limits){0});
     skua__store(&task->id, 0, relaxed);
     skua__store(&task->name, NULL, relaxed);
+    skua__event_name(task, NULL);
     skua__store(&task->dirty, false, relaxed);
 }
 
@@ -41,7 +42,7 @@ void skua_task_set_name(const char *name) {
     skua__task *const task = skua__task_here();
     skua__task_soil(task);
     skua__store(&task->name, name, release); /* pairs with a dump, which reads the text */
-    skua__event_name(name);
+    skua__event_name(task, name);
 }
 
 const char *skua_version(void) { return SKUA_VERSION; }

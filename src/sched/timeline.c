@@ -95,16 +95,16 @@ void skua__timeline_add_lane(skua__timeline *timeline, skua__lane *lane, const c
     print_text(timeline->out, ",\"name\":\"thread_name\",\"args\":{\"name\":", name, "}}");
 }
 
-/* An arrow joins a wake to the next slice on the same fiber. */
-static void print_arrow(FILE *out, const char *end, uintptr_t fiber) {
-    fprintf(out, ",\"bind_id\":\"%#" PRIxPTR "\",\"%s\":true", fiber, end);
+/* An arrow joins a wake to the slice that follows. Perfetto allows each id only one start. */
+static void print_arrow(FILE *out, const char *end, uint32_t wake) {
+    if (wake) fprintf(out, ",\"bind_id\":\"%#" PRIx32 "\",\"%s\":true", wake, end);
 }
 
 static void print_slice(skua__timeline *timeline, const skua__lane *lane, const skua__mark *stop) {
     FILE *const out = timeline->out;
     begin_event(timeline, 'X', lane->id, lane->run.time);
     print_time(out, "dur", stop->time - lane->run.time);
-    if (lane->run.call) print_arrow(out, "flow_in", lane->run.fiber);
+    print_arrow(out, "flow_in", lane->run.wake);
     if (lane->name.name[0])
         print_text(out, ",\"name\":", lane->name.name, "");
     else
@@ -128,7 +128,7 @@ void skua__timeline_add(skua__timeline *timeline, skua__lane *lane, const skua__
         break;
     case SKUA__MARK_WAKE: /* a slice of no length, since an arrow cannot start at an instant */
         begin_event(timeline, 'X', lane->id, mark->time);
-        print_arrow(out, "flow_out", mark->fiber);
+        print_arrow(out, "flow_out", mark->wake);
         print_function(timeline, ",\"dur\":0,\"name\":\"wake\",\"cat\":\"pool\",\"args\":{\"function\":", mark->fn);
         fputs("}}", out);
         break;

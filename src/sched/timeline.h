@@ -24,8 +24,9 @@ typedef struct skua__mark {
     skua__mark_kind kind;
     union {
         struct {
-            uintptr_t fn, fiber;
-            const char *call; /* RUN: that it was woken in, or NULL. STOP: how the slice ended. Static. */
+            uintptr_t fn;
+            uint32_t wake;    /* WAKE, and the RUN that it leads to: a number of its own. Else 0. */
+            const char *call; /* STOP: how the slice ended. Static. */
         };
         struct {
             unsigned victim;

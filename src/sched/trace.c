@@ -2,6 +2,7 @@
 
 #include "os/keep_errno.h"
 #include "os/memory.h"
+#include "os/text.h"
 #include "sched/timeline.h"
 
 #include <stdlib.h>
@@ -52,33 +53,39 @@ static bool add(track *to, skua__mark mark) {
     return true;
 }
 
-static void add_from_anywhere(const skua__worker *worker, skua__mark mark) {
-    if (worker) {
-        add(worker->track, mark);
-    } else if (skua__load(&skua__tracing, acquire)) { /* pairs with begin() */
-        skua__lock_take(&trace.others_lock);
-        add(trace.others, mark);
-        skua__lock_release(&trace.others_lock);
-    }
+static bool add_from_anywhere(const skua__worker *worker, skua__mark mark) {
+    if (worker) return add(worker->track, mark);
+    if (!skua__load(&skua__tracing, acquire)) return false; /* pairs with begin() */
+    skua__lock_take(&trace.others_lock);
+    const bool added = add(trace.others, mark);
+    skua__lock_release(&trace.others_lock);
+    return added;
 }
 
 static skua__mark mark_of(skua__mark_kind kind, const skua__fiber *fiber) {
-    return (skua__mark){.kind = kind, .fn = (uintptr_t)skua__load(&fiber->fn, relaxed), .fiber = (uintptr_t)fiber};
+    return (skua__mark){.kind = kind, .fn = (uintptr_t)skua__load(&fiber->fn, relaxed)};
+}
+
+static void name_slice(track *of, const char *name) {
+    if (!name || !of || !of->in_slice) return;
+    skua__mark mark = {.kind = SKUA__MARK_NAME};
+    memcpy(mark.name, name, strlen(name) + 1);
+    add(of, mark);
 }
 
 void skua__trace_run(const skua__worker *worker, const skua__fiber *fiber) {
     skua__mark mark = mark_of(SKUA__MARK_RUN, fiber);
-    mark.call = skua__load(&fiber->waits_in, relaxed);
+    if (skua__load(&fiber->waits_in, relaxed)) mark.wake = fiber->traced_wake;
     worker->track->in_slice = add(worker->track, mark);
-    const char *const name = skua__load(&fiber->task.name, relaxed);
-    if (name) skua__trace_name(worker, name);
+    name_slice(worker->track, fiber->traced_name);
 }
 
-void skua__trace_name(const skua__worker *worker, const char *name) {
-    if (!name || !worker->track->in_slice) return;
-    skua__mark mark = {.kind = SKUA__MARK_NAME, .name = {0}};
-    memcpy(mark.name, name, strnlen(name, sizeof mark.name - 1));
-    add(worker->track, mark);
+/* Copied now, so that tracing a program never makes it read a name that it has freed. */
+void skua__trace_name(skua__fiber *fiber, const char *name) {
+    SKUA__KEEP_ERRNO();
+    free(fiber->traced_name);
+    fiber->traced_name = name ? strndup(name, skua__text_fit(name, SKUA__MARK_NAME_SIZE - 1)) : NULL;
+    if (name) name_slice(skua__worker_here()->track, fiber->traced_name);
 }
 
 static void end_slice(track *of, const char *cause) {
@@ -97,8 +104,11 @@ void skua__trace_steal(const skua__worker *worker, const skua__worker *victim, i
     add(worker->track, (skua__mark){.kind = SKUA__MARK_STEAL, .victim = victim->index, .count = count});
 }
 
-void skua__trace_wake(const skua__worker *worker, const skua__fiber *fiber) {
-    add_from_anywhere(worker, mark_of(SKUA__MARK_WAKE, fiber));
+void skua__trace_wake(const skua__worker *worker, skua__fiber *fiber) {
+    static SKUA__ATOMIC(uint32_t) last_wake;
+    skua__mark mark = mark_of(SKUA__MARK_WAKE, fiber);
+    mark.wake = skua__fetch_add(&last_wake, 1, relaxed) + 1;
+    fiber->traced_wake = add_from_anywhere(worker, mark) ? mark.wake : 0;
 }
 
 void skua__trace_handoff(const skua__worker *worker) {

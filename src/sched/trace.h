@@ -16,11 +16,11 @@ void skua__track_close(struct skua__track *track);
 
 /* For sched/events.h. The last two also take a NULL worker. */
 SKUA__COLD void skua__trace_run(const skua__worker *worker, const skua__fiber *fiber);
-SKUA__COLD void skua__trace_name(const skua__worker *worker, const char *name);
+SKUA__COLD void skua__trace_name(skua__fiber *fiber, const char *name);
 SKUA__COLD void skua__trace_park(const skua__worker *worker, const skua__fiber *fiber);
 SKUA__COLD void skua__trace_finish(const skua__worker *worker);
 SKUA__COLD void skua__trace_steal(const skua__worker *worker, const skua__worker *victim, int64_t count);
-SKUA__COLD void skua__trace_wake(const skua__worker *worker, const skua__fiber *fiber);
+SKUA__COLD void skua__trace_wake(const skua__worker *worker, skua__fiber *fiber);
 SKUA__COLD void skua__trace_handoff(const skua__worker *worker);
 
 #endif
