@@ -50,7 +50,7 @@ run_stages() {
     [[ ${#stages[@]} -gt 0 ]] || read -ra stages <<<"$defaults"
     ctest_options=("${@:2}")
 
-    tools/install-packages build test examples
+    tools/install-packages build test examples profile inspect
     for stage in "${stages[@]}"; do
         echo "== $stage"
         began=$SECONDS

@@ -78,9 +78,9 @@ Test(dump, groups_like_tasks_under_one_backtrace) {
     AWAIT(is_at_rest(pool, crowd + 1));
     char line[80];
     const char *const heading = " tasks of queue_up, parked in skua_waitgroup_wait\n";
-    snprintf(line, sizeof line, "  %u tasks on gate", crowd);
+    snprintf(line, sizeof line, "  %u tasks waiting on gate", crowd);
     DUMP_HOLDS(pool, "pool \"harbour\"", "threads 2", heading, " wait_at_gate+", " queue_up+", line, " s to ");
-    DUMP_HOLDS(pool, "task \"puffin\" on gate");
+    DUMP_HOLDS(pool, "task \"puffin\" waiting on gate");
     char *const text = dump_of(pool);
     LT(strlen(text), 4000);
     CHECK(!strstr(text, "..."));
@@ -102,7 +102,7 @@ Test(dump, gives_the_id_and_the_time_waited) {
     nap(SHORT);
     char *const text = dump_of(pool);
     char line[40];
-    snprintf(line, sizeof line, "  task %llu for ", (unsigned long long)sleeper_id);
+    snprintf(line, sizeof line, "  task %llu waiting for ", (unsigned long long)sleeper_id);
     CHECK(strstr(text, "1 task of sleep_long, parked in skua_sleep") && strstr(text, line));
     const double waited = strtod(strstr(text, line) + strlen(line), NULL) * 1e9;
     GE(waited, SHORT - 1);
@@ -126,9 +126,9 @@ Test(dump, reads_a_name_up_to_the_end_of_memory_and_survives_its_loss) {
     skua_pool *const pool = gated_pool();
     OK(skua_spawn(pool, queue_up, memcpy(pages + page - 5, "edge", 5)));
     AWAIT(is_at_rest(pool, 1));
-    DUMP_HOLDS(pool, "task \"edge\" on gate");
+    DUMP_HOLDS(pool, "task \"edge\" waiting on gate");
     OK(mprotect(pages, page, PROT_NONE));
-    DUMP_HOLDS(pool, "task on gate");
+    DUMP_HOLDS(pool, "task waiting on gate");
     open_gate(pool);
 }
 
@@ -245,6 +245,6 @@ Test(dump, fills_a_slow_non_blocking_descriptor_and_reports_a_bad_one) {
     EQ(errno, EDOM);
     close(ends[1]);
     thread_join(reader);
-    GT(total, 400 * strlen("  task 1 on gate for 0.000 s\n"));
+    GT(total, 400 * strlen("  task 1 waiting on gate for 0.000 s\n"));
     open_gate(pool);
 }
