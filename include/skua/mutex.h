@@ -14,10 +14,10 @@ SKUA_BEGIN_DECLS
 
 /** A lock for one holder at a time. It is not recursive. */
 typedef struct skua_mutex {
-    uint64_t opaque[3];   /**< Skua's. */
+    uint64_t opaque[5];   /**< Skua's. */
     uint64_t reserved[1]; /**< Leave zero. */
 } skua_mutex;
-static_assert(sizeof(skua_mutex) == 32, "the size is part of the ABI");
+static_assert(sizeof(skua_mutex) == 48, "the size is part of the ABI");
 
 /** Waits for the mutex. A newcomer may overtake the waiters, which keeps a busy mutex fast, but none starves: once the
  * first in line has waited a millisecond and is overtaken again, the next unlock hands the mutex to it. */
@@ -57,10 +57,10 @@ SKUA_API void skua_cond_broadcast(skua_cond *cond);
 /** A lock for many readers or one writer. Neither side starves: new readers queue behind a waiting writer, and all of
  * them enter before the next. So a reader that locks again, while a writer waits, deadlocks. */
 typedef struct skua_rwlock {
-    uint64_t opaque[8];   /**< Skua's. */
+    uint64_t opaque[9];   /**< Skua's. */
     uint64_t reserved[2]; /**< Leave zero. */
 } skua_rwlock;
-static_assert(sizeof(skua_rwlock) == 80, "the size is part of the ABI");
+static_assert(sizeof(skua_rwlock) == 88, "the size is part of the ABI");
 
 /** Joins the readers, after any writer that holds the lock or is next for it. */
 SKUA_API void skua_rwlock_read_lock(skua_rwlock *lock);

@@ -46,16 +46,15 @@ typedef struct periodic_timer {
 } periodic_timer;
 
 static periodic_timer *periodic(skua_timer *timer) { return SKUA__CONTAINER(timer, periodic_timer, timer); }
-static size_t size_of(timer_kind kind) { return kind == ONCE ? sizeof(skua_timer) : sizeof(periodic_timer); }
 static skua_pool *pool_of(const skua_timer *timer) { return timer->alarm.home->pool; }
 static int64_t later(int64_t one, int64_t other) { return one > other ? one : other; }
 static int64_t from_now(skua_duration delay) { return skua__clock_add(skua__clock_now(), delay > 0 ? delay : 0); }
 
-static void lock(const skua_timer *timer) { skua__lock_take(&timer->alarm.home->lock); }
-static void unlock(const skua_timer *timer) { skua__lock_release(&timer->alarm.home->lock); }
+SKUA__INLINE void lock(const skua_timer *timer) { skua__alarms_lock(timer->alarm.home); }
+SKUA__INLINE void unlock(const skua_timer *timer) { skua__alarms_unlock(timer->alarm.home); }
 
 /* Under the lock: takes the timer off the wheel, if it is there. */
-static void take_back(skua_timer *timer) {
+SKUA__INLINE void take_back(skua_timer *timer) {
     if (skua__alarm_remove(&timer->alarm)) timer->is_in_hand = false;
 }
 
@@ -71,12 +70,20 @@ static void arm_and_unlock(skua_timer *timer, int64_t deadline) {
     skua__pool_release(pool);
 }
 
-/* A wheel's timers share one reference to the pool, so that they share no counter with another wheel's. */
-static void free_and_unlock(skua_timer *timer) {
-    skua_pool *const pool = pool_of(timer);
-    const bool was_last = --timer->alarm.home->timers == 0;
-    unlock(timer);
-    skua__free(timer, size_of(timer->kind));
+/* Under the lock. A wheel's timers share one reference to the pool, so that they share no counter with another
+ * wheel's. True if the caller must release it. */
+SKUA__INLINE bool free_record(skua__alarms *home, skua_timer *timer) {
+    if (timer->kind == ONCE)
+        skua__cell_free(&home->cells, timer);
+    else
+        skua__free(timer, sizeof(periodic_timer));
+    return --home->timers == 0;
+}
+
+SKUA__INLINE void free_and_unlock(skua__alarms *home, skua_timer *timer) {
+    skua_pool *const pool = home->pool;
+    const bool was_last = free_record(home, timer);
+    skua__alarms_unlock(home);
     if (was_last) skua__pool_release(pool);
 }
 
@@ -88,7 +95,7 @@ static void put_down_and_unlock(skua_timer *timer, int64_t deadline) {
     if (is_wanted(timer)) {
         arm_and_unlock(timer, deadline);
     } else if (timer->is_detached) {
-        free_and_unlock(timer);
+        free_and_unlock(timer->alarm.home, timer);
     } else {
         timer->is_set = timer->is_in_hand = false;
         unlock(timer);
@@ -170,9 +177,8 @@ static void stop_if_timer(skua__wheel_entry *entry) {
     if (SKUA__CONTAINER(entry, skua__alarm, entry)->ring != ring) return;
     take_back(timer);
     timer->is_set = false;
-    if (!timer->is_detached) return;
-    if (--timer->alarm.home->timers == 0) skua__pool_release(pool_of(timer)); /* not the last: the closer has one */
-    skua__free(timer, size_of(timer->kind));
+    skua__alarms *const home = timer->alarm.home;
+    if (timer->is_detached && free_record(home, timer)) skua__pool_release(home->pool); /* the closer has another */
 }
 
 /* Afterwards each timer still in hand belongs to a task, which the drain waits for. */
@@ -194,18 +200,22 @@ SKUA__INLINE int schedule(skua_timer **out, skua_pool *pool, timer_kind kind, sk
     if (status == 0) status = skua__pool_service(pool, &service_type, &service);
     if (status < 0) return status;
     const int64_t deadline = from_now(first);
-    skua_timer *const timer = skua__alloc(size_of(kind));
-    if (!timer) return -ENOMEM;
+    skua__alarms *const home = skua__alarms_choose(pool);
+    skua__alarms_lock(home);
+    skua_timer *const timer = kind == ONCE ? skua__cell_alloc(&home->cells) : skua__alloc(sizeof(periodic_timer));
+    if (!timer) {
+        skua__alarms_unlock(home);
+        return -ENOMEM;
+    }
     *timer = (skua_timer){.alarm.ring = ring, .fn = fn, .arg = arg, .kind = kind, .is_set = true, .is_detached = !out};
-    timer->alarm.home = skua__alarm_choose_home(&timer->alarm, pool);
+    timer->alarm.home = home;
     if (kind != ONCE) {
         periodic(timer)->period = period;
         periodic(timer)->tick = deadline;
     }
-    lock(timer);
-    if (timer->alarm.home->timers++ == 0) skua__pool_retain(pool);
+    if (home->timers++ == 0) skua__pool_retain(pool);
     if (!is_wanted(timer)) {
-        free_and_unlock(timer);
+        free_and_unlock(home, timer);
         return -ESHUTDOWN;
     }
     if (out) *out = timer;
@@ -278,13 +288,15 @@ static SKUA__NOINLINE void cancel_run(const skua_timer *timer) {
 
 void skua_timer_destroy(skua_timer *timer) {
     if (!timer || skua__pool_is_inherited(pool_of(timer))) return;
-    lock(timer);
+    skua__alarms *const home = timer->alarm.home;
+    skua__alarms_lock(home);
+    if (SKUA__LIKELY(skua__alarm_remove(&timer->alarm) || !timer->is_in_hand)) {
+        free_and_unlock(home, timer);
+        return;
+    }
     timer->is_set = false;
     timer->is_detached = true;
-    take_back(timer);
-    if (SKUA__LIKELY(!timer->is_in_hand))
-        free_and_unlock(timer);
-    else if (timer->is_running)
+    if (timer->is_running)
         cancel_run(timer);
     else
         unlock(timer);

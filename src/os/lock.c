@@ -4,8 +4,8 @@
 #include "os/futex.h"
 
 enum {
-    SHORT_ROUNDS = 6,                /* round n pauses 2^n times */
-    LONG_PAUSES = 1 << SHORT_ROUNDS, /* about 2 µs */
+    SHORT_ROUNDS = SKUA__BACKOFF_LONG, /* round n pauses 2^n times */
+    LONG_PAUSES = 1 << SHORT_ROUNDS,   /* about 2 µs */
     SPIN_ROUNDS = SHORT_ROUNDS + 16,
     SLEEP_NANOSECONDS = 50000,
     LATE_WAKE_NANOSECONDS = 100000,
@@ -30,9 +30,8 @@ void skua__backoff(unsigned *round) {
 }
 
 void skua__lock_contended(skua__lock *lock) {
-    /* No short rounds: a holder that is left alone gets many turns out of one trip of the cache line. */
-    unsigned round = SHORT_ROUNDS;
+    unsigned round = SKUA__BACKOFF_LONG;
     do {
         skua__backoff(&round);
-    } while (skua__load(&lock->held, relaxed) || !skua__lock_try(lock));
+    } while (!skua__lock_try_if_free(lock));
 }

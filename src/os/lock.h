@@ -14,6 +14,10 @@ typedef struct skua__lock {
     SKUA__ATOMIC(uint32_t) held;
 } skua__lock;
 
+/* The round to start at for a busy lock: a holder that is left alone gets many turns out of one trip of the cache line.
+ */
+enum { SKUA__BACKOFF_LONG = 6 };
+
 /* Pauses before the next look at something that another thread is about to finish. `*round` starts at 0. Spins at
  * first, then sleeps, so that a preempted thread of any priority gets to run. */
 void skua__backoff(unsigned *round);
@@ -24,6 +28,10 @@ bool skua__backoff_has_sleepers(void);
 void skua__lock_contended(skua__lock *lock);
 
 static inline bool skua__lock_try(skua__lock *lock) { return !skua__exchange(&lock->held, 1, acquire); }
+
+static inline bool skua__lock_try_if_free(skua__lock *lock) {
+    return !skua__load(&lock->held, relaxed) && skua__lock_try(lock);
+}
 
 static inline void skua__lock_take(skua__lock *lock) {
     if (SKUA__UNLIKELY(!skua__lock_try(lock))) skua__lock_contended(lock);

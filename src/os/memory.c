@@ -15,8 +15,7 @@ __attribute__((weak, visibility("default"))) void sdallocx(void *memory, size_t 
 
 enum {
     LINE_ALIGNED = 6, /* jemalloc's flags hold the logarithm of the alignment */
-    HUGE_PAGE = 2 << 20,
-    SMALLEST_MAPPED = HUGE_PAGE / 2,
+    SMALLEST_MAPPED = 256 << 10,
 };
 _Static_assert(1 << LINE_ALIGNED == SKUA__CACHE_LINE, "the flag must ask for a cache line");
 
@@ -27,7 +26,7 @@ static size_t round_up(size_t size, size_t unit) { return size ? (size + unit - 
 
 static void *allocate(size_t size, int flags) {
     if (has_jemalloc()) return mallocx(size, flags);
-    return flags == LINE_ALIGNED ? aligned_alloc(SKUA__CACHE_LINE, size) : malloc(size);
+    return flags ? aligned_alloc((size_t)1 << flags, size) : malloc(size);
 }
 
 static void release(void *memory, size_t size, int flags) {
@@ -38,16 +37,11 @@ static void release(void *memory, size_t size, int flags) {
     }
 }
 
-/* Maps a huge page too many, and trims both ends to align the rest. */
-static void *map_huge(size_t size) {
-    char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED) return NULL;
-    const size_t before = -(uintptr_t)mapped % HUGE_PAGE;
-    char *block = mapped + before;
-    if (before) munmap(mapped, before);
-    munmap(block + size, HUGE_PAGE - before);
-    madvise(block, size, MADV_HUGEPAGE);
-    return block;
+/* In small pages: under a hypervisor that takes free memory back, the first touch of a huge one can take milliseconds.
+ */
+static void *map(size_t size) {
+    void *const mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mapped == MAP_FAILED ? NULL : mapped;
 }
 
 void *skua__alloc(size_t size) {
@@ -61,10 +55,20 @@ void skua__free(void *memory, size_t size) {
     release(memory, round_up(size, 1), 0);
 }
 
+void *skua__alloc_aligned(size_t size) {
+    SKUA__KEEP_ERRNO();
+    return allocate(size, __builtin_ctzl(size));
+}
+
+void skua__free_aligned(void *memory, size_t size) {
+    SKUA__KEEP_ERRNO();
+    if (memory) release(memory, size, __builtin_ctzl(size));
+}
+
 void *skua__alloc_lines(size_t size) {
     if (size > PTRDIFF_MAX) return NULL;
     SKUA__KEEP_ERRNO();
-    if (size >= SMALLEST_MAPPED) return map_huge(round_up(size, HUGE_PAGE));
+    if (size >= SMALLEST_MAPPED) return map(size);
     void *memory = allocate(round_up(size, SKUA__CACHE_LINE), LINE_ALIGNED);
     return memory ? memset(memory, 0, size) : NULL;
 }
@@ -73,7 +77,7 @@ void skua__free_lines(void *memory, size_t size) {
     if (!memory) return;
     SKUA__KEEP_ERRNO();
     if (size >= SMALLEST_MAPPED) {
-        munmap(memory, round_up(size, HUGE_PAGE));
+        munmap(memory, size);
     } else {
         release(memory, round_up(size, SKUA__CACHE_LINE), LINE_ALIGNED);
     }

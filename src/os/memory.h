@@ -8,7 +8,11 @@
 void *skua__alloc(size_t size);
 void skua__free(void *memory, size_t size);
 
-/* Zeroed, and alone on its cache lines. Large blocks are mapped directly, on huge pages where the kernel allows. */
+/* At a multiple of `size`, which is a power of two. */
+void *skua__alloc_aligned(size_t size);
+void skua__free_aligned(void *memory, size_t size);
+
+/* Zeroed, and alone on its cache lines. Large blocks are mapped directly, and cost only what is touched. */
 void *skua__alloc_lines(size_t size);
 void skua__free_lines(void *memory, size_t size);
 

@@ -16,10 +16,11 @@ void skua__alarms_init(skua__alarms *alarms, skua_pool *pool) {
     skua__wheel_init(&alarms->wheel, skua__clock_now());
 }
 
-skua__alarms *skua__alarm_choose_home(const skua__alarm *alarm, const skua_pool *pool) {
+skua__alarms *skua__alarms_choose(const skua_pool *pool) {
     const skua__worker *const worker = skua__worker_here();
     if (worker && worker->pool == pool) return worker->alarms;
-    return &pool->alarms[((uintptr_t)alarm >> 16) % pool->options.workers]; /* by the block that its record is in */
+    const uint64_t caller = (uintptr_t)skua__task_here();
+    return &pool->alarms[(caller * UINT64_C(0x9e3779b97f4a7c15) >> 32) % pool->options.workers];
 }
 
 bool skua__alarm_insert(skua__alarm *alarm, int64_t deadline) {
@@ -36,22 +37,15 @@ bool skua__alarm_insert(skua__alarm *alarm, int64_t deadline) {
 
 bool skua__alarm_arm_quietly(skua__alarm *alarm, int64_t deadline) {
     skua__alarms *const alarms = alarm->home;
-    skua__lock_take(&alarms->lock);
+    skua__alarms_lock(alarms);
     const bool earliest = skua__alarm_insert(alarm, deadline);
-    skua__lock_release(&alarms->lock);
+    skua__alarms_unlock(alarms);
     return earliest;
 }
 
 void skua__alarm_arm(skua__alarm *alarm, skua_pool *pool, int64_t deadline) {
-    if (!alarm->home) alarm->home = skua__alarm_choose_home(alarm, pool);
+    if (!alarm->home) alarm->home = skua__alarms_choose(pool);
     if (skua__alarm_arm_quietly(alarm, deadline)) skua__pool_watch_time(pool, deadline);
-}
-
-/* `next_due` is left early: that costs one idle look at most, and spares the line that all idle workers read. */
-bool skua__alarm_remove(skua__alarm *alarm) {
-    const bool armed = skua__wheel_entry_is_armed(&alarm->entry);
-    if (armed) skua__wheel_remove(&alarm->home->wheel, &alarm->entry);
-    return armed;
 }
 
 bool skua__alarm_disarm(skua__alarm *alarm) {
@@ -59,23 +53,23 @@ bool skua__alarm_disarm(skua__alarm *alarm) {
     if (!alarms) return false;
     bool removed = false;
     for (unsigned round = 0;; skua__backoff(&round)) {
-        skua__lock_take(&alarms->lock);
+        skua__alarms_lock(alarms);
         removed |= skua__alarm_remove(alarm);
         const bool ringing = alarms->ringing == alarm;
-        skua__lock_release(&alarms->lock);
+        skua__alarms_unlock(alarms);
         if (!ringing) return removed;
     }
 }
 
 void skua__alarms_sweep(skua__alarms *alarms, skua__wheel_visit_fn *visit) {
-    skua__lock_take(&alarms->lock);
+    skua__alarms_lock(alarms);
     skua__wheel_visit(&alarms->wheel, visit);
     const skua__alarm *const ringing = alarms->ringing;
-    for (unsigned round = 0; ringing && alarms->ringing == ringing; skua__lock_take(&alarms->lock)) {
-        skua__lock_release(&alarms->lock);
+    for (unsigned round = 0; ringing && alarms->ringing == ringing; skua__alarms_lock(alarms)) {
+        skua__alarms_unlock(alarms);
         skua__backoff(&round);
     }
-    skua__lock_release(&alarms->lock);
+    skua__alarms_unlock(alarms);
 }
 
 /* Under the lock. */
@@ -85,7 +79,7 @@ static void publish_next_due(skua__alarms *alarms, int64_t due) {
 
 void skua__alarms_ring(skua__alarms *alarms, int64_t now) {
     skua__worker *const worker = skua__worker_here();
-    skua__lock_take(&alarms->lock);
+    skua__alarms_lock(alarms);
     if (!alarms->ringing) {
         publish_next_due(alarms, SKUA__NEVER); /* so that no other worker spins on alarms that we have in hand */
         for (skua__wheel_entry *entry; (entry = skua__wheel_expire(&alarms->wheel, now));) {
@@ -93,13 +87,13 @@ void skua__alarms_ring(skua__alarms *alarms, int64_t now) {
             alarms->ringing = alarm;
             alarms->rests_until = (now + SHORTEST_REST) | (REST_GRID - 1);
             skua__event_timer(now - entry->deadline);
-            skua__lock_release(&alarms->lock);
+            skua__alarms_unlock(alarms);
             alarm->ring(alarm);
-            skua__lock_take(&alarms->lock);
+            skua__alarms_lock(alarms);
         }
         alarms->ringing = NULL;
         publish_next_due(alarms, after_rest(alarms, skua__wheel_next(&alarms->wheel)));
         if (worker) worker->owes_watch = true;
     }
-    skua__lock_release(&alarms->lock);
+    skua__alarms_unlock(alarms);
 }

@@ -3,7 +3,8 @@
 #ifndef SKUA_SCHED_ALARM_H
 #define SKUA_SCHED_ALARM_H
 
-#include "os/lock.h"
+#include "os/bias.h"
+#include "os/cells.h"
 #include "struct/wheel.h"
 
 #include <skua/base.h>
@@ -17,12 +18,13 @@ typedef void skua__alarm_fn(skua__alarm *alarm);
 typedef struct skua__alarms {
     /* When to ring next. Written under the lock, and rarely, because every idle worker reads it. */
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(int64_t) next_due;
-    alignas(SKUA__CACHE_LINE) skua__lock lock;
+    alignas(SKUA__CACHE_LINE) skua__biased_lock lock;
     const skua__alarm *ringing; /* the one whose callback is running; under the lock */
     int64_t rests_until;        /* `next_due` is kept from falling below this; under the lock */
     skua_pool *pool;            /* constant */
     size_t timers;              /* the skua_timers whose home this is, armed or not; under the lock */
     int64_t last_retry;         /* of those that found no memory when they fell due; under the lock */
+    skua__cells cells;          /* the records of most of them; under the lock */
     skua__wheel wheel;          /* under the lock */
 } skua__alarms;
 
@@ -36,7 +38,7 @@ struct skua__alarm {
 void skua__alarms_init(skua__alarms *alarms, skua_pool *pool);
 
 /* The wheel of `pool` that suits the caller best. */
-skua__alarms *skua__alarm_choose_home(const skua__alarm *alarm, const skua_pool *pool);
+skua__alarms *skua__alarms_choose(const skua_pool *pool);
 
 /* Arms an unarmed alarm, and sees that a worker will ring it. The caller keeps the pool's memory alive. */
 void skua__alarm_arm(skua__alarm *alarm, skua_pool *pool, int64_t deadline);
@@ -49,7 +51,12 @@ bool skua__alarm_arm_quietly(skua__alarm *alarm, int64_t deadline);
 bool skua__alarm_insert(skua__alarm *alarm, int64_t deadline);
 
 /* Under the lock of `home`: true if the alarm was armed, and now will not ring. Its callback may be running if not. */
-bool skua__alarm_remove(skua__alarm *alarm);
+SKUA__INLINE bool skua__alarm_remove(skua__alarm *alarm) {
+    /* `next_due` is left early: that costs one idle look at most, and spares the line that all idle workers read. */
+    const bool armed = skua__wheel_entry_is_armed(&alarm->entry);
+    if (armed) skua__wheel_remove(&alarm->home->wheel, &alarm->entry);
+    return armed;
+}
 
 /* Takes the lock and does the same. Afterwards the callback is not running either, and the alarm may be freed. */
 bool skua__alarm_disarm(skua__alarm *alarm);

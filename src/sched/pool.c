@@ -74,6 +74,7 @@ void skua__pool_free(skua_pool *pool) {
     }
     for (unsigned i = 0; i < skua__pool_worker_count(pool); i++) skua__worker_destroy(pool->workers[i]);
     skua__injector_destroy(&pool->injector);
+    for (unsigned i = 0; pool->alarms && i < pool->options.workers; i++) skua__cells_destroy(&pool->alarms[i].cells);
     skua__free_lines(pool->alarms, alarms_size(pool));
     skua__free((void *)pool->workers, workers_size(pool));
     skua__free_lines(pool, sizeof *pool);

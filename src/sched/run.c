@@ -20,7 +20,8 @@ enum {
     START_STREAK = 32, /* tasks that ran to their end, before a woken one gets a turn */
     RESUME_STREAK = 8, /* woken tasks that parked again, before a new one gets a turn and so, perhaps, a stack */
     NEXT_STREAK = 16,  /* turns of `next`, before the FIFO gets one */
-    SLICE = 250000,    /* for a task whose calls never have to wait */
+    WARM_UP_LEAD = 4,
+    SLICE = 250000, /* for a task whose calls never have to wait */
     STACK_RETRY = 1000000,
 };
 
@@ -46,6 +47,13 @@ SKUA__INLINE bool is_ready(const skua__fiber *fiber) {
     return SKUA__LIKELY(!skua__load(&fiber->on_cpu, acquire)) && is_guarded(fiber);
 }
 
+/* In a crowd each fiber is cold by its turn: fetches its header and the frames below. */
+SKUA__INLINE void warm_up(skua__node *node) {
+    if (!node) return;
+    const char *const header = (const char *)skua__fiber_at(node);
+    for (int line = -5; line < 3; line++) __builtin_prefetch(header + line * SKUA__CACHE_LINE);
+}
+
 /* A woken fiber that can be switched to, or `self` if that was woken already, or NULL. */
 SKUA__INLINE skua__fiber *take_woken(skua__worker *worker, const skua__fiber *self) {
     skua__node *node = NULL;
@@ -53,6 +61,7 @@ SKUA__INLINE skua__fiber *take_woken(skua__worker *worker, const skua__fiber *se
         worker->next_streak++;
     } else {
         worker->next_streak = 0;
+        warm_up(skua__run_queue_peek(&worker->woken, WARM_UP_LEAD));
         if (!(node = skua__run_queue_take_oldest(&worker->woken)) &&
             !(node = skua__run_queue_take_next(&worker->woken)))
             return NULL;

@@ -14,6 +14,7 @@ skua__worker *skua__worker_create(skua_pool *pool, unsigned index) {
     if (!worker) return NULL;
     worker->head.wanted = &pool->idle.wanted;
     worker->pool = pool;
+    worker->seat = skua__seat_take();
     worker->index = index;
     worker->track = skua__track_open(pool->name, index);
     worker->random = index;
@@ -33,6 +34,7 @@ void skua__worker_drop_records(skua__worker *worker) {
 
 void skua__worker_destroy(skua__worker *worker) {
     skua__track_close(worker->track);
+    skua__seat_vacate(worker->seat);
     skua__deque_destroy(&worker->head.deque);
     skua__deque_destroy(&worker->woken.fifo);
     skua__free_lines(worker, sizeof *worker);

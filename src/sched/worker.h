@@ -2,6 +2,7 @@
 #ifndef SKUA_SCHED_WORKER_H
 #define SKUA_SCHED_WORKER_H
 
+#include "os/bias.h"
 #include "os/thread.h"
 #include "os/thread_state.h"
 #include "sched/fiber.h"
@@ -64,6 +65,7 @@ typedef struct skua__worker {
     alignas(SKUA__CACHE_LINE) skua__worker_head head;
     /* The worker's alone. */
     skua_pool *pool;
+    skua__seat *seat;          /* or NULL */
     struct skua__track *track; /* NULL unless there is a trace */
     int64_t now;               /* its last reading of the clock */
     skua__thread_state thread_state;
@@ -108,6 +110,16 @@ typedef struct skua__worker {
 enum { SKUA__COST_CALL = 3, SKUA__COST_SWITCH = 12, SKUA__COST_START = 24 };
 
 SKUA__INLINE skua__worker *skua__worker_here(void) { return (skua__worker *)skua__worker_head_here(); }
+
+SKUA__INLINE skua__seat *skua__seat_here(void) {
+    const skua__worker *const worker = skua__worker_here();
+    return SKUA__LIKELY(worker) ? worker->seat : NULL;
+}
+
+SKUA__INLINE void skua__alarms_lock(skua__alarms *alarms) { skua__biased_lock_take(&alarms->lock, skua__seat_here()); }
+SKUA__INLINE void skua__alarms_unlock(skua__alarms *alarms) {
+    skua__biased_lock_release(&alarms->lock, skua__seat_here());
+}
 
 void skua__worker_set_here(skua__worker *worker);
 

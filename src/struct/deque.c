@@ -2,15 +2,20 @@
 
 #include "os/futex.h"
 #include "os/memory.h"
+#include "os/pages.h"
 #include "os/rcu.h"
+
+enum { PREFAULT_SLOTS = 4096 };
 
 static size_t slots_size(int64_t capacity) { return (size_t)capacity * sizeof(skua__slot); }
 
-static skua__ring *ring_create(int64_t capacity) {
+static skua__ring *ring_create(int64_t capacity, int64_t top) {
     skua__ring *const ring = (skua__ring *)skua__alloc(sizeof *ring);
     if (!ring) return NULL;
     ring->mask = capacity - 1;
     ring->outgrown = NULL;
+    ring->untouched = capacity > PREFAULT_SLOTS ? top - top % PREFAULT_SLOTS : INT64_MAX;
+    ring->first_lap_end = top + capacity;
     ring->slots = (skua__slot *)skua__alloc_lines(slots_size(capacity));
     if (ring->slots) return ring;
     skua__free(ring, sizeof *ring);
@@ -26,15 +31,22 @@ static void rings_destroy(skua__ring *ring) {
     }
 }
 
-static void install(skua__deque *deque, skua__ring *ring, int64_t top) {
+/* Raises `limit` to at least `end`. A large ring's pages are faulted in a batch at a time, which costs less. */
+static void open_slots(skua__deque *deque, skua__ring *ring, int64_t top, int64_t end) {
+    for (; ring->untouched < end; ring->untouched += PREFAULT_SLOTS)
+        skua__pages_prefault_span(&ring->slots[ring->untouched & ring->mask], slots_size(PREFAULT_SLOTS));
+    if (ring->untouched >= ring->first_lap_end) ring->untouched = INT64_MAX;
+    deque->limit = top + ring->mask < ring->untouched ? top + ring->mask + 1 : ring->untouched;
+}
+
+static void install(skua__deque *deque, skua__ring *ring) {
     deque->slots = ring->slots;
     deque->mask = ring->mask;
-    deque->limit = top + ring->mask + 1;
     skua__store(&deque->ring, ring, release); /* pairs with current_ring(), for the copied slots */
 }
 
 bool skua__deque_init(skua__deque *deque, int64_t first_index) {
-    skua__ring *const ring = ring_create(SKUA__DEQUE_CAPACITY);
+    skua__ring *const ring = ring_create(SKUA__DEQUE_CAPACITY, first_index);
     if (!ring) return false;
     skua__store(&deque->bottom, first_index, relaxed);
     skua__store(&deque->top, first_index, relaxed);
@@ -42,7 +54,8 @@ bool skua__deque_init(skua__deque *deque, int64_t first_index) {
     skua__store(&deque->asks, 0, relaxed);
     deque->calm_top = (uint16_t)first_index;
     deque->calm_pops = 0;
-    install(deque, ring, first_index);
+    open_slots(deque, ring, first_index, first_index);
+    install(deque, ring);
     return true;
 }
 
@@ -53,27 +66,33 @@ bool skua__deque_grow(skua__deque *deque, int64_t count) {
     /* Pairs with the claim in steal_one(): the thief has read a slot before we reuse it.
      * Unchecked acquire: in Relacy a load never sees a store that is made later. */
     const int64_t top = skua__load(&deque->top, acquire);
+    skua__ring *const old = skua__load(&deque->ring, relaxed);
     int64_t capacity = deque->mask + 1;
-    deque->limit = top + capacity;
-    if (bottom + count <= deque->limit) return true;
+    if (bottom + count <= top + capacity) {
+        open_slots(deque, old, top, bottom + count);
+        return true;
+    }
 
     /* Fourfold, because touching fresh pages is the main cost, and only what is used gets touched. */
     while (bottom + count > top + capacity) capacity *= 4;
-    skua__ring *const ring = ring_create(capacity);
+    skua__ring *const ring = ring_create(capacity, top);
     if (!ring) return false;
+    open_slots(deque, ring, top, bottom + count);
     for (int64_t index = top; index < bottom; index++)
         skua__slot_write(&ring->slots[index & ring->mask], skua__slot_read(skua__deque_slot(deque, index)));
-    ring->outgrown = skua__load(&deque->ring, relaxed);
-    install(deque, ring, top);
+    ring->outgrown = old;
+    install(deque, ring);
     return true;
 }
 
 void skua__deque_trim(skua__deque *deque) {
     if (!skua__deque_has_grown(deque) || skua__deque_size(deque) > 0) return;
     skua__ring *const large = skua__load(&deque->ring, relaxed);
-    skua__ring *const small = ring_create(SKUA__DEQUE_CAPACITY);
+    const int64_t top = skua__load(&deque->bottom, relaxed);
+    skua__ring *const small = ring_create(SKUA__DEQUE_CAPACITY, top);
     if (!small) return;
-    install(deque, small, skua__load(&deque->bottom, relaxed));
+    open_slots(deque, small, top, top);
+    install(deque, small);
     skua__rcu_synchronize();
     rings_destroy(large);
 }

@@ -30,7 +30,10 @@
 typedef struct skua__ring {
     int64_t mask;
     skua__slot *slots;
-    struct skua__ring *outgrown; /* the owner's alone */
+    /* The owner's alone. */
+    struct skua__ring *outgrown;
+    int64_t untouched; /* the first index whose page may not be there yet, or INT64_MAX */
+    int64_t first_lap_end;
 } skua__ring;
 
 /* Indexes stay below the values that `floor` takes outside a private spell. */

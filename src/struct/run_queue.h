@@ -40,6 +40,13 @@ SKUA__INLINE skua__node *skua__run_queue_take_next(skua__run_queue *queue) {
     return skua__exchange(&queue->next, (skua__node *)NULL, acquire); /* pairs with skua__run_queue_put_next() */
 }
 
+/* Owner: the entry that has `ahead` before it in the FIFO, or NULL. A thief may be taking it. */
+SKUA__INLINE skua__node *skua__run_queue_peek(const skua__run_queue *queue, int64_t ahead) {
+    const int64_t index = skua__load(&queue->fifo.top, relaxed) + ahead;
+    if (index >= skua__load(&queue->fifo.bottom, relaxed)) return NULL;
+    return (skua__node *)skua__load(&skua__deque_slot(&queue->fifo, index)->arg, relaxed);
+}
+
 /* Owner: takes the oldest entry of the FIFO, or NULL. */
 SKUA__INLINE skua__node *skua__run_queue_take_oldest(skua__run_queue *queue) {
     const int64_t bottom = skua__load(&queue->fifo.bottom, relaxed);

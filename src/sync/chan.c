@@ -30,6 +30,13 @@ void skua__chan_choose(skua_chan *chan, skua__chan_waiter *waiter) {
         skua__waiter_withdraw(&other->waiter, skua__chan_list(chan, other->sends));
 }
 
+void skua__chan_withdraw(skua_chan *chan, skua__chan_waiter *waiter, bool sends) {
+    skua__seat *const seat = skua__seat_here();
+    skua__biased_lock_take(&chan->lock, seat);
+    skua__waiter_withdraw(&waiter->waiter, skua__chan_list(chan, sends));
+    skua__biased_lock_release(&chan->lock, seat);
+}
+
 int skua_chan_create(skua_chan **out, size_t element_size, size_t capacity) {
     size_t buffer_size;
     if (!out || __builtin_mul_overflow(element_size, capacity, &buffer_size) || buffer_size > PTRDIFF_MAX)
@@ -51,7 +58,8 @@ int skua_chan_create(skua_chan **out, size_t element_size, size_t capacity) {
 
 void skua_chan_destroy(skua_chan *chan) {
     if (!chan) return;
-    skua__lock_take(&chan->lock); /* a sender whose element skua_chan_len() has shown may not have left yet */
+    /* A sender whose element skua_chan_len() has shown may not have left yet. */
+    skua__biased_lock_take_outright(&chan->lock, skua__seat_here());
     if (chan->senders.first || chan->receivers.first) skua__fatal(__func__, "someone is waiting");
     if (chan->buffer_size) skua__free(chan->buffer, chan->buffer_size);
     skua__free_lines(chan, sizeof *chan);
@@ -62,17 +70,22 @@ SKUA__INLINE int transfer(skua_chan *chan, bool sends, void *element, skua_durat
     skua__wait wait;
     const int status = skua__wait_begin(&wait, sends ? SKUA__WAIT_GIVE : SKUA__WAIT_TAKE, timeout, call);
     if (SKUA__UNLIKELY(status < 0)) return status;
-    skua__lock_take(&chan->lock);
+    skua__seat *const seat = skua__seat_here();
+    skua__biased_lock_take(&chan->lock, seat);
     const skua__chan_step step = skua__chan_try(chan, sends, element);
-    if (step.status == -EAGAIN) {
-        skua__chan_waiter waiter;
-        waiter.element = element;
-        waiter.sibling = NULL;
-        return skua__wait_in(&wait, &waiter.waiter, skua__chan_list(chan, sends), &chan->lock);
+    if (step.status != -EAGAIN || timeout == SKUA_NOWAIT) {
+        skua__biased_lock_release(&chan->lock, seat);
+        if (step.partner) skua__wake(step.partner, 0, SKUA__WAKE_NEXT);
+        return step.status == -EAGAIN ? -ETIMEDOUT : step.status;
     }
-    skua__lock_release(&chan->lock);
-    if (step.partner) skua__wake(step.partner, 0, SKUA__WAKE_NEXT);
-    return step.status;
+    skua__chan_waiter waiter;
+    waiter.element = element;
+    waiter.sibling = NULL;
+    skua__waiter_enlist(&waiter.waiter, skua__wait_open(&wait), skua__chan_list(chan, sends));
+    skua__biased_lock_release(&chan->lock, seat);
+    const int result = skua__wait_park(&wait, chan);
+    if (SKUA__UNLIKELY(skua__wait_was_interrupted(result))) skua__chan_withdraw(chan, &waiter, sends);
+    return result;
 }
 
 int skua_chan_send(skua_chan *chan, const void *element, skua_duration timeout) {
@@ -86,13 +99,13 @@ int skua_chan_recv(skua_chan *chan, void *element, skua_duration timeout) {
 int skua_chan_close(skua_chan *chan) {
     if (!chan) return -EINVAL;
     skua__list claimed = {0};
-    skua__lock_take(&chan->lock);
+    skua__biased_lock_take(&chan->lock, skua__seat_here());
     const bool was_closed = chan->closed;
     chan->closed = true;
     for (skua__chan_waiter *waiter;
          (waiter = skua__chan_claim(chan, &chan->receivers)) || (waiter = skua__chan_claim(chan, &chan->senders));)
         skua__list_append(&claimed, &waiter->waiter.node);
-    skua__lock_release(&chan->lock);
+    skua__biased_lock_release(&chan->lock, skua__seat_here());
     skua__waiters_wake(claimed, -EPIPE);
     return was_closed ? -EPIPE : 0;
 }

@@ -11,7 +11,7 @@
 #include <string.h>
 
 struct skua_chan {
-    skua__lock lock; /* guards all that is not constant */
+    skua__biased_lock lock; /* guards all that is not constant */
     bool closed;
     size_t element_size, capacity; /* constant */
     SKUA__ATOMIC(size_t) length;   /* also read without the lock */
@@ -55,6 +55,9 @@ SKUA__INLINE void skua__chan_copy(void *to, const void *from, size_t size) {
 
 /* Marks a select's waiter as chosen, and takes its siblings off the channel. */
 void skua__chan_choose(skua_chan *chan, skua__chan_waiter *waiter);
+
+/* Without the lock: takes a waiter whose wait is over off its list, if it is still there. */
+void skua__chan_withdraw(skua_chan *chan, skua__chan_waiter *waiter, bool sends);
 
 /* Removes and claims the first in `list` that is still waiting, or returns NULL. */
 SKUA__INLINE skua__chan_waiter *skua__chan_claim(skua_chan *chan, skua__list *list) {

@@ -1,4 +1,5 @@
-/* The mutex: one word (sync/word.h), guarded only while it is locked.
+/* The mutex: one word (sync/word.h). A worker that has it to itself keeps the guard (os/bias.h), and locks and unlocks
+ * with plain stores.
  *
  * An unlock frees the mutex and wakes one waiter to compete for it, so a running task keeps it moving instead of every
  * turn costing a switch. Until that waiter has had its try, unlocks wake no other. If it loses it goes back to the head
@@ -17,28 +18,58 @@ enum {
     HAND_OFF = 16, /* the head of the line is starving */
 };
 
-enum { PATIENCE_NANOSECONDS = 1000000, SPIN_ROUNDS = 4 };
+enum { PATIENCE_NANOSECONDS = 1000000, SPIN_ROUNDS = 4, GIVE_WAY_ODDS = 4 };
 
 typedef enum turn { TURN_TO_TRY, TURN_TO_OWN } turn; /* what a waiter is woken with */
 
 static_assert(sizeof(skua__mutex) <= sizeof(((skua_mutex *)0)->opaque), "it must fit the caller's storage");
 
-/* Harmless to a guarded word, which has the bit already. Pairs with every unlock. */
-SKUA__INLINE bool try_lock(skua__mutex *self) { return !(skua__fetch_or(&self->word, LOCKED, acquire) & LOCKED); }
-
-/* Outlasts a short critical section on another thread. Pointless once others have had to wait. */
-static bool spin_for(skua__mutex *self) {
-    for (unsigned round = 0; round < SPIN_ROUNDS && !(skua__load(&self->word, relaxed) & ~(uint64_t)LOCKED);) {
-        skua__backoff(&round);
-        if (!(skua__load(&self->word, relaxed) & LOCKED) && try_lock(self)) return true;
+/* Waits until the word is not guarded, by a favourite either, and returns it. */
+static uint64_t settle(skua__mutex *self) {
+    for (unsigned round = 0;; skua__backoff(&round)) {
+        if (skua__bias_revoke(&self->bias, skua__seat_here()))
+            skua__word_publish(&self->word, skua__load(&self->word, relaxed) - SKUA__WORD_GUARD);
+        /* Unchecked acquire: no thread of the model has a seat. Pairs with a revoker, for the bias's counts. */
+        const uint64_t state = skua__load(&self->word, acquire);
+        if (!(state & SKUA__WORD_GUARD)) return state;
     }
-    return false;
+}
+
+/* If the mutex favours the caller, changes LOCKED from `from` to `to` and returns true. */
+SKUA__INLINE bool change_as_favourite(skua__mutex *self, uint64_t from, uint64_t to) {
+    skua__seat *const seat = skua__seat_here();
+    if (!skua__bias_enter(&self->bias, seat)) return false;
+    const uint64_t state = skua__load(&self->word, relaxed);
+    const bool changes = (state & LOCKED) == from;
+    if (SKUA__LIKELY(changes)) skua__store(&self->word, state - from + to, relaxed);
+    skua__bias_leave(seat);
+    return changes;
+}
+
+/* May fail although the mutex is free. */
+SKUA__INLINE bool try_lock(skua__mutex *self) {
+    if (change_as_favourite(self, 0, LOCKED)) return true;
+    uint64_t state = skua__load(&self->word, relaxed);
+    /* Pairs with every unlock. */
+    return !(state & (LOCKED | SKUA__WORD_GUARD)) && skua__cas(&self->word, &state, state | LOCKED, acquire, relaxed);
+}
+
+/* Outlasts a short critical section on another thread, which is pointless once others have had to wait. Only some
+ * collisions give way, since that is a longer pause than a mutex which is seldom contended deserves. */
+static bool spin_for(skua__mutex *self) {
+    const uint64_t state = settle(self);
+    const bool has_stood_still = (state & (SKUA__WORD_LISTED | WAKING)) == SKUA__WORD_LISTED;
+    if (state & LOCKED && !has_stood_still && skua__load(&self->bias.turns, relaxed) % GIVE_WAY_ODDS == 0)
+        skua__bias_give_way(&self->bias);
+    for (unsigned round = 0; !try_lock(self); skua__backoff(&round))
+        if (round == SPIN_ROUNDS || skua__load(&self->word, relaxed) & ~(uint64_t)LOCKED) return false;
+    return true;
 }
 
 /* Locks and returns true, or returns false holding the guard, with the state in `*state`. Either way clears `mine`. */
 static bool lock_or_guard(skua__mutex *self, uint64_t mine, uint64_t *state) {
     for (;;) {
-        uint64_t seen = skua__word_settle(&self->word);
+        uint64_t seen = settle(self);
         *state = seen & ~mine;
         if (seen & LOCKED) {
             if (skua__word_try_guard(&self->word, seen)) return false;
@@ -79,15 +110,21 @@ static void expect_locked(uint64_t state, const char *call) {
     if (SKUA__UNLIKELY(!(state & LOCKED))) skua__fatal(call, "the mutex is not locked");
 }
 
-/* Unlocks, if the word holds `state` and that is all there is to do. */
+/* Unlocks, if the word holds `state` and that is all there is to do. That stays so while a favourite has the guard. */
 SKUA__INLINE bool unlock_quietly(skua__mutex *self, uint64_t state) {
     const uint64_t without_line = state & WAKING ? state & ~(uint64_t)(WAKING | SKUA__WORD_LISTED) : state;
-    return without_line == LOCKED && skua__cas(&self->word, &state, state - LOCKED, release, relaxed);
+    if (without_line != LOCKED) return false;
+    const skua__seat *const seat = skua__seat_here();
+    const bool keeps_guard = skua__bias_is_earned(&self->bias, seat);
+    const uint64_t unlocked = state - LOCKED + (keeps_guard ? SKUA__WORD_GUARD : 0);
+    if (!skua__cas(&self->word, &state, unlocked, release, relaxed)) return false;
+    if (keeps_guard) skua__bias_grant(&self->bias, seat);
+    return true;
 }
 
 static SKUA__NOINLINE void unlock_slowly(skua__mutex *self, const char *call) {
     for (;;) {
-        const uint64_t state = skua__word_settle(&self->word);
+        const uint64_t state = settle(self);
         expect_locked(state, call);
         if (unlock_quietly(self, state)) return;
         if ((state & (SKUA__WORD_LISTED | WAKING)) == SKUA__WORD_LISTED && skua__word_try_guard(&self->word, state)) {
@@ -102,7 +139,9 @@ SKUA__INLINE void lock(skua__mutex *self, const char *call) {
 }
 
 SKUA__INLINE void unlock(skua__mutex *self, const char *call) {
-    if (SKUA__UNLIKELY(!unlock_quietly(self, skua__load(&self->word, relaxed)))) unlock_slowly(self, call);
+    if (change_as_favourite(self, LOCKED, 0)) return;
+    /* Unchecked acquire: as in settle(). */
+    if (SKUA__UNLIKELY(!unlock_quietly(self, skua__load(&self->word, acquire)))) unlock_slowly(self, call);
 }
 
 void skua__mutex_lock(skua__mutex *mutex, const char *call) { lock(mutex, call); }
@@ -118,6 +157,11 @@ void skua_mutex_lock(skua_mutex *mutex) {
     lock((skua__mutex *)mutex, __func__);
 }
 
-bool skua_mutex_trylock(skua_mutex *mutex) { return try_lock((skua__mutex *)mutex); }
+bool skua_mutex_trylock(skua_mutex *mutex) {
+    skua__mutex *const self = (skua__mutex *)mutex;
+    while (!try_lock(self))
+        if (skua__load(&self->word, relaxed) & LOCKED || settle(self) & LOCKED) return false;
+    return true;
+}
 
 void skua_mutex_unlock(skua_mutex *mutex) { unlock((skua__mutex *)mutex, __func__); }

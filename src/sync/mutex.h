@@ -2,11 +2,13 @@
 #ifndef SKUA_SYNC_MUTEX_H
 #define SKUA_SYNC_MUTEX_H
 
+#include "os/bias.h"
 #include "struct/list.h"
 #include "sync/word.h"
 
 typedef struct SKUA__OVERLAY skua__mutex {
     skua__word word;
+    skua__bias bias; /* of the guard; its streak is under the mutex itself */
     skua__list waiters;
 } skua__mutex;
 

@@ -63,13 +63,15 @@ static bool is_last_on_its_channel(const entry *entries, size_t count, size_t i)
 }
 
 static void lock_all(const entry *entries, size_t count) {
+    skua__seat *const seat = skua__seat_here();
     for (size_t i = 0; i < count; i++)
-        if (is_last_on_its_channel(entries, count, i)) skua__lock_take(&entries[i].chan->lock);
+        if (is_last_on_its_channel(entries, count, i)) skua__biased_lock_take_outright(&entries[i].chan->lock, seat);
 }
 
 static void unlock_all(const entry *entries, size_t count) {
+    skua__seat *const seat = skua__seat_here();
     for (size_t i = 0; i < count; i++)
-        if (is_last_on_its_channel(entries, count, i)) skua__lock_release(&entries[i].chan->lock);
+        if (is_last_on_its_channel(entries, count, i)) skua__biased_lock_release(&entries[i].chan->lock, seat);
 }
 
 /* Shuffles only as far as it has to. Returns the entry that it performed, or NULL. */
@@ -81,9 +83,9 @@ SKUA__INLINE const entry *try_all(entry *entries, size_t count, bool holds_locks
         other->shuffled = entries[i].shuffled;
         entries[i].shuffled = pick;
         const skua_case *const source = entries[pick].source;
-        if (!holds_locks) skua__lock_take(&source->chan->lock);
+        if (!holds_locks) skua__biased_lock_take(&source->chan->lock, skua__seat_here());
         *step = skua__chan_try(source->chan, source->send, source->element);
-        if (!holds_locks) skua__lock_release(&source->chan->lock);
+        if (!holds_locks) skua__biased_lock_release(&source->chan->lock, skua__seat_here());
         if (step->status != -EAGAIN) return &entries[pick];
     }
     return NULL;
@@ -113,9 +115,7 @@ static const entry *withdraw_all(entry *entries, size_t count) {
     for (size_t i = 0; i < count; i++) {
         skua_chan *const chan = entries[i].chan;
         if (chosen && chan == chosen->chan) continue;
-        skua__lock_take(&chan->lock);
-        skua__waiter_withdraw(&entries[i].waiter.waiter, skua__chan_list(chan, entries[i].waiter.sends));
-        skua__lock_release(&chan->lock);
+        skua__chan_withdraw(chan, &entries[i].waiter, entries[i].waiter.sends);
     }
     return chosen;
 }

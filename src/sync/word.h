@@ -31,7 +31,7 @@ SKUA__INLINE bool skua__word_try_guard(skua__word *word, uint64_t state) {
 
 /* Guards the word, and returns the state that it held. */
 SKUA__INLINE uint64_t skua__word_guard(skua__word *word) {
-    for (unsigned round = 0;; skua__backoff(&round)) {
+    for (unsigned round = SKUA__BACKOFF_LONG;; skua__backoff(&round)) {
         const uint64_t state = skua__load(word, relaxed);
         if (SKUA__LIKELY(skua__word_try_guard(word, state))) return state;
     }

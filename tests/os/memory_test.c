@@ -15,7 +15,7 @@ Test(memory, lines_are_aligned_and_zeroed_at_every_size) {
         const size_t size = sizes[i / 2];
         char *memory = skua__alloc_lines(size);
         CHECK(memory);
-        EQ((uintptr_t)memory % (size < MIB ? SKUA__CACHE_LINE : 2 * MIB), 0);
+        EQ((uintptr_t)memory % SKUA__CACHE_LINE, 0);
         CHECK(size == 0 || (memory[0] == 0 && memcmp(memory, memory + 1, size - 1) == 0));
         memset(memory, 1, size);
         skua__free_lines(memory, size);

@@ -4,6 +4,7 @@
 #include "os/fatal.h"
 #include "os/futex.h"
 #include "os/lock.h"
+#include "os/pages.h"
 #include "os/rcu.h"
 
 enum { CLOCK_STEP = 1000, CLOCK_LEAP = 2000000 };
@@ -105,6 +106,8 @@ void skua__lock_contended(skua__lock *lock) {
     do relacy_yield();
     while (!skua__lock_try(lock));
 }
+
+void skua__pages_prefault_span(void *start, size_t size) { (void)start, (void)size; }
 
 int64_t skua__clock_now(void) { return os.now += relacy_random(8) ? CLOCK_STEP : CLOCK_LEAP; }
 

@@ -1,0 +1,88 @@
+/* `favourite` goes from 0 to a seat, by the lock's holder; to that seat with ASKED, by one revoker; perhaps to ASKED
+ * alone, by the favourite as its answer; and back to 0, by that revoker. */
+#include "os/bias.h"
+
+#include "os/futex.h"
+
+enum { SEATS = 1024, ASKED = 1, MAX_DOUBLINGS = 6 };
+
+/* Giving way, in spin hints of 15 to 30 ns. Each look costs the holder a cache miss. */
+enum {
+    FIRST_PAUSES = SKUA__BIAS_PAUSES,
+    LONGEST_PAUSES = 8 * FIRST_PAUSES,
+    MOST_PAUSES = 64 * FIRST_PAUSES,
+    PAUSES_PER_TURN = 4
+};
+
+static skua__seat seats[SEATS];
+
+skua__seat *skua__seat_take(void) {
+    for (skua__seat *seat = seats; seat < seats + SEATS; seat++)
+        /* Unchecked acquire: the models bring their own seats. Pairs with skua__seat_vacate(). */
+        if (!skua__load(&seat->is_taken, relaxed) && !skua__exchange(&seat->is_taken, true, acquire)) return seat;
+    return NULL;
+}
+
+void skua__seat_vacate(skua__seat *seat) {
+    /* Unchecked release: the models bring their own seats. Passes on what was done under the bias. */
+    if (seat) skua__store(&seat->is_taken, false, release);
+}
+
+/* A thread that has vanished may have been inside one lock, and would hold up the revokers of all. */
+void skua__seats_reset(void) {
+    for (skua__seat *seat = seats; seat < seats + SEATS; seat++)
+        if (skua__load(&seat->is_inside, relaxed)) skua__store(&seat->is_inside, false, relaxed);
+}
+
+static bool is_answered(const skua__bias *bias) {
+    return skua__load(&bias->favourite, acquire) == ASKED; /* pairs with the answer */
+}
+
+static void await_favourite(skua__bias *bias, const skua__seat *favourite) {
+    for (int spin = 0; spin < SKUA__BIAS_PATIENCE; spin++) {
+        if (is_answered(bias)) {
+            if (bias->doublings > 0) bias->doublings--;
+            return;
+        }
+        skua__spin_hint();
+    }
+    skua__heavy_fence(); /* pairs with skua__bias_enter() */
+    /* Pairs with skua__bias_leave(). */
+    for (unsigned round = 0; skua__load(&favourite->is_inside, acquire);) skua__backoff(&round);
+    if (bias->doublings < MAX_DOUBLINGS) bias->doublings++;
+}
+
+bool skua__bias_revoke(skua__bias *bias, const skua__seat *seat) {
+    uintptr_t favourite = skua__load(&bias->favourite, relaxed);
+    if (seat && favourite == ((uintptr_t)seat | ASKED)) {
+        skua__cas(&bias->favourite, &favourite, ASKED, release, relaxed); /* fails if the revoker has gone on */
+        return false;
+    }
+    if (!favourite || favourite & ASKED) return false;
+    /* Unchecked acquire: pairs with skua__bias_grant(), as the first look for an answer happens to as well. */
+    if (!skua__cas(&bias->favourite, &favourite, favourite | ASKED, acquire, relaxed)) return false;
+    if (favourite != (uintptr_t)seat) await_favourite(bias, (const skua__seat *)favourite);
+    bias->streak_start = (uint16_t)skua__load(&bias->turns, relaxed);
+    skua__store(&bias->favourite, 0, relaxed);
+    return true;
+}
+
+void skua__bias_give_way(const skua__bias *bias) {
+    uint32_t before = skua__load(&bias->turns, relaxed);
+    for (unsigned pauses = FIRST_PAUSES, total = 0; total < MOST_PAUSES;
+         pauses = pauses < LONGEST_PAUSES ? 2 * pauses : pauses) {
+        for (unsigned i = 0; i < pauses; i++) skua__spin_hint();
+        total += pauses;
+        const uint32_t after = skua__load(&bias->turns, relaxed);
+        if (after - before < pauses / PAUSES_PER_TURN) return;
+        before = after;
+    }
+}
+
+void skua__biased_lock_contended(skua__biased_lock *self, const skua__seat *seat) {
+    if (skua__bias_revoke(&self->bias, seat)) return;
+    skua__bias_give_way(&self->bias);
+    for (unsigned round = SKUA__BACKOFF_LONG;
+         !skua__lock_try_if_free(&self->lock) && !skua__bias_revoke(&self->bias, seat);)
+        skua__backoff(&round);
+}
