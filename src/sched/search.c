@@ -16,6 +16,7 @@ enum {
     CHASE_PAUSE = 2000,
     LONG_LULL = SPIN_TIME + 15000, /* allowing for the time that a wake-up takes */
     LULLS_TO_STOP_SPINNING = 2,
+    LONGEST_SPIN_BAN = 31,  /* in lulls */
     FIRST_NAP = 100000,
     LONGEST_NAP = 800000,
     TRIM_DELAY = 100000000, /* of rest, before queues that a burst has grown are shrunk */
@@ -116,7 +117,7 @@ static bool rest(skua__worker *worker, uint32_t declined, int64_t nap) {
 
 /* Spinning pays while work is likely to turn up sooner than a sleeper could be woken. */
 static int64_t spin_time(const skua__worker *worker, skua__idle_census census) {
-    const bool is_hopeful = worker->pacing.long_lulls < LULLS_TO_STOP_SPINNING;
+    const bool is_hopeful = worker->pacing.long_lulls < LULLS_TO_STOP_SPINNING && worker->pacing.spin_ban == 0;
     if (census.running > 0) return 2 * census.searching > census.running + 1 ? 0 : is_hopeful ? SPIN_TIME : GLANCE_TIME;
     return is_hopeful && census.searching == 1 && !skua__poller_is_free(worker->pool) ? SPIN_TIME : 0;
 }
@@ -144,6 +145,20 @@ static void let_batch_build(skua__worker *worker) {
     for (const int64_t end = worker->now + CHASE_PAUSE; worker->now < end;) pause_briefly(worker);
 }
 
+/* Work that comes only once a whole spin is over may have been waiting for this very CPU. That makes the lulls short
+ * for as long as the worker does not spin, so it tries again less and less often. */
+static void review_lull(skua__pacing *pacing, int64_t length, int64_t patience) {
+    pacing->long_lulls = length > LONG_LULL ? pacing->long_lulls + 1 : 0;
+    if (patience < SPIN_TIME) {
+        pacing->spin_ban -= pacing->spin_ban > 0;
+    } else if (length < SPIN_TIME) {
+        pacing->next_spin_ban /= 2;
+    } else if (length <= LONG_LULL) {
+        pacing->spin_ban = pacing->next_spin_ban;
+        pacing->next_spin_ban = (2 * pacing->next_spin_ban + 1) & LONGEST_SPIN_BAN;
+    }
+}
+
 void skua__search(skua__worker *worker) {
     skua_pool *const pool = worker->pool;
     skua__pool_check_drained(pool);
@@ -159,10 +174,11 @@ void skua__search(skua__worker *worker) {
 
     skua__deque_share(&worker->head.deque); /* others are short of work too, so they will want what comes next */
     skua__store(&worker->is_idle, true, relaxed);
-    search_until_found(worker, &hunt, spin_time(worker, skua__idle_begin_search(&pool->idle)));
+    const int64_t patience = spin_time(worker, skua__idle_begin_search(&pool->idle));
+    search_until_found(worker, &hunt, patience);
     skua__store(&worker->is_idle, false, relaxed);
     const skua__idle_duty duty = skua__idle_end_search(&pool->idle);
-    worker->pacing.long_lulls = worker->now - began > LONG_LULL ? worker->pacing.long_lulls + 1 : 0;
+    review_lull(&worker->pacing, worker->now - began, patience);
     worker->owes_watch = false;
     skua__monitor_resume(pool);
     if (duty.recheck &&

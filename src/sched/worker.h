@@ -33,9 +33,10 @@ typedef struct skua__pacing {
     int64_t stole_at; /* 0 once that steal has been judged */
     uint64_t stole_turns;
     int64_t backoff, backoff_end;
-    bool paid;           /* the last steal */
-    bool is_chasing;     /* it has just caught up with a stream of submissions */
-    unsigned long_lulls; /* spells without work, in a row, that outlasted any spin */
+    bool paid;                        /* the last steal */
+    bool is_chasing;                  /* it has just caught up with a stream of submissions */
+    unsigned long_lulls;              /* spells without work, in a row, that outlasted any spin */
+    unsigned spin_ban, next_spin_ban; /* lulls to pass without spinning */
 } skua__pacing;
 
 typedef enum skua__worker_state {
