@@ -7,12 +7,16 @@ set(SKUA_TEST_SLOWDOWN 1 CACHE STRING "What the tests divide their counts of rou
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(skua_test_timeout 300) # seconds for a whole program; support/runner.c bounds each test in it
+if(SKUA_TEST_LAUNCHER)
+    set(skua_test_timeout 1500)
+endif()
+string(REGEX MATCH memcheck under_valgrind "${SKUA_TEST_LAUNCHER}")
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(test_support PUBLIC SLOWDOWN=${SKUA_TEST_SLOWDOWN}
-    UNDER_QEMU=$<BOOL:${CMAKE_CROSSCOMPILING}>)
+    UNDER_QEMU=$<BOOL:${CMAKE_CROSSCOMPILING}> UNDER_VALGRIND=$<BOOL:${under_valgrind}>)
 target_link_libraries(test_support PUBLIC skua_program PkgConfig::criterion)
 
 # Registers a command as a test. Exit status 77 means that it was skipped.

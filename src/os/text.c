@@ -1,5 +1,7 @@
 #include "os/text.h"
 
+#include "os/valgrind.h"
+
 #include <fcntl.h>
 #include <stdint.h>
 #include <string.h>
@@ -59,14 +61,20 @@ void skua__text_reader_close(const skua__text_reader *reader) {
     close(reader->pipe[1]);
 }
 
+/* The bytes run on past the text's end, which sanitizers would report in write(), and valgrind in any system call. */
+static bool send_unchecked(const skua__text_reader *reader, const char *bytes, size_t size) {
+    VALGRIND_DISABLE_ERROR_REPORTING;
+    const long sent = syscall(SYS_write, reader->pipe[1], bytes, size);
+    VALGRIND_ENABLE_ERROR_REPORTING;
+    return sent == (long)size;
+}
+
 bool skua__text_copy(const skua__text_reader *reader, const char *text, char *out, size_t size) {
     size_t done = 0;
     while (done < size - 1 && !memchr(out, '\0', done)) {
         size_t part = SMALLEST_PAGE - ((uintptr_t)text + done) % SMALLEST_PAGE; /* the next page may not be there */
         if (part > size - 1 - done) part = size - 1 - done;
-        /* Not write(), which sanitizers check. */
-        if (syscall(SYS_write, reader->pipe[1], text + done, part) != (long)part ||
-            read(reader->pipe[0], out + done, part) != (ssize_t)part)
+        if (!send_unchecked(reader, text + done, part) || read(reader->pipe[0], out + done, part) != (ssize_t)part)
             return false;
         done += part;
     }

@@ -134,7 +134,8 @@ Test(dump, reads_a_name_up_to_the_end_of_memory_and_survives_its_loss) {
 
 FRAME void read_pipe(void) {
     char byte = 0;
-    EQ(read(ends[0], &byte, 1), 1); /* a signal would have ended it */
+    /* Not read(): the search for the caller of a sanitizer's large frame may find stale ones inside it. */
+    EQ(syscall(SYS_read, ends[0], &byte, 1), 1); /* a signal would have ended it */
 }
 
 TASK(block) {
@@ -150,8 +151,8 @@ static bool dump_has(skua_pool *pool, const char *part) {
     return has;
 }
 
-/* Under qemu-user the kernel knows only the emulator's registers. */
-Test(dump, shows_where_a_task_blocks_without_disturbing_it, .disabled = UNDER_QEMU) {
+/* The kernel knows only an emulator's own registers. */
+Test(dump, shows_where_a_task_blocks_without_disturbing_it, .disabled = EMULATED) {
     OK(pipe(ends));
     skua_pool *const pool = fixed_pool(1);
     OK(skua_spawn(pool, block, NULL));
@@ -177,7 +178,7 @@ static bool may_sample(void) {
     return prctl(PR_GET_SECCOMP) == 0 && syscall(SYS_perf_event_open, &event, 0, -1, -1, 0) >= 0;
 }
 
-Test(dump, shows_where_a_task_computes_or_points_to_gdb) {
+Test(dump, shows_where_a_task_computes_or_points_to_gdb, .disabled = UNDER_VALGRIND) {
     skua_pool *const pool = fixed_pool(1);
     OK(skua_spawn(pool, compute, NULL));
     AWAIT(started);

@@ -140,6 +140,7 @@ Test(accept, does_not_wait_for_the_stalled_pool_of_an_earlier_waiter) {
 }
 
 TEST_BOTH(accept, fails_at_the_descriptor_limit_and_works_again_afterwards) {
+    if (UNDER_VALGRIND) return; /* it imitates the limit, by accepting the connection and closing it */
     const uint16_t port = listen_on(&listener, LOOPBACK);
     skua_fd *fd = NULL;
     EQ(skua_accept(&fd, listener, SKUA_MS(1)), -ETIMEDOUT);

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { MIB = 1 << 20 };
 
@@ -19,7 +18,7 @@ Test(memory, lines_are_aligned_and_zeroed_at_every_size) {
         CHECK(size == 0 || (memory[0] == 0 && memcmp(memory, memory + 1, size - 1) == 0));
         memset(memory, 1, size);
         skua__free_lines(memory, size);
-        if (size >= MIB) NE(msync(memory, 1, MS_ASYNC), 0);
+        if (size >= MIB) CHECK(!is_mapped(memory));
     }
 }
 

@@ -41,8 +41,6 @@ static bool is_guarded(const skua__stack *stack) {
     return faults(stack->bottom - sizeof(uint32_t)) && faults(stack->bottom - SKUA__GUARD_SIZE);
 }
 
-static bool is_mapped(char *page) { return msync(page, 1, MS_ASYNC) == 0; }
-
 static size_t resident_pages(const skua__stack *stack) {
     unsigned char resident[STACK_SIZE / 4096] = {0};
     OK(mincore(stack->bottom, STACK_SIZE, resident));

@@ -66,6 +66,7 @@ Test(thread_state, rounding_set_for_sse_alone_is_noticed_and_kept) {
 }
 
 Test(thread_state, unmasked_traps_do_not_fire_for_other_tasks) {
+    if (UNDER_VALGRIND) cr_skip_test("valgrind has no floating-point traps");
     feenableexcept(FE_INEXACT);
     wait_while([] {
         volatile long double third = 1;

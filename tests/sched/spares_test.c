@@ -7,13 +7,13 @@ static skua_pool *pool;
 
 static void check_spares_come_and_go(skua_task_fn *block) {
     pool = POOL(.name = "elastic", .workers = 2, .idle_timeout = SKUA_MS(5));
-    for (int round = 0; round < 2; round++) {
+    for (uint64_t round = 0; round < 2; round++) {
         go = false;
         started = 0;
         spawn_many(pool, 12, block);
         AWAIT_EQ(started, 12);
         run_in_task(pool, do_nothing, NULL);
-        GE(stats_of(pool).handoffs, 11 * (round + 1));
+        AWAIT(stats_of(pool).handoffs >= 11 * (round + 1)); /* a spare may run before it is counted */
         LE(stats_of(pool).threads, 14);
         EQ(stats_of(pool).blocked, block == block_until_go ? 0 : 12);
         go = true;

@@ -37,7 +37,7 @@ static void check_a_crowd_parks(void) {
     pool = fixed_pool(2);
     const int64_t before = process_bytes("VmRSS:");
     park_a_crowd(CROWD);
-    if (!SANITIZED) LT((process_bytes("VmRSS:") - before) / CROWD, 2 * getpagesize());
+    if (!SANITIZED && !UNDER_VALGRIND) LT((process_bytes("VmRSS:") - before) / CROWD, 2 * getpagesize());
     check_host_can_map();
     open_gate();
     finish_pool(pool);
@@ -89,7 +89,7 @@ Test(stacks, are_kept_off_transparent_huge_pages) {
 
 TASK(spawn_a_crowd) { spawn_many(NULL, CROWD, park_at_gate); }
 
-Test(stacks, a_crowd_finishes_under_a_tight_address_space_limit, .disabled = SANITIZED || UNDER_QEMU) {
+Test(stacks, a_crowd_finishes_under_a_tight_address_space_limit, .disabled = SANITIZED || EMULATED) {
     pool = fixed_pool(1);
     run_in_task(pool, do_nothing, NULL);
     const rlim_t limit = (rlim_t)process_bytes("VmSize:") + (rlim_t)128 * MIB;
@@ -124,7 +124,7 @@ Test(stacks, memory_comes_back_after_a_burst) {
     const int64_t taken = process_bytes("VmRSS:") - before;
     open_gate();
     AWAIT(stats_of(pool).stacks < BURST / 5);
-    if (!SANITIZED) AWAIT(process_bytes("VmRSS:") - before < taken / 4);
+    if (!SANITIZED && !UNDER_VALGRIND) AWAIT(process_bytes("VmRSS:") - before < taken / 4);
     finish_pool(pool);
 }
 

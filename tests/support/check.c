@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 
 enum { NS_PER_SECOND = 1000000000 };
@@ -39,6 +40,11 @@ void spin(int64_t nanoseconds) {
     const int64_t end = now() + nanoseconds;
     while (now() < end) {
     }
+}
+
+bool is_mapped(void *page) {
+    unsigned char resident = 0;
+    return mincore(page, 1, &resident) == 0;
 }
 
 struct call {

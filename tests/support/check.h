@@ -31,12 +31,15 @@ extern "C" {
 #define UNDER_ASAN 0
 #endif
 
+/* The build defines these two as 0 or 1. Under either, the kernel sees the emulator's threads, memory and limits. */
+#define EMULATED (UNDER_QEMU || UNDER_VALGRIND)
+
 /* Whether a child of fork() can start threads while its parent's come and go. The sanitizers do not take their own
  * locks around a fork, and qemu-user 7.2 aborts when it gives a thread the number of one that only the parent has. */
 #define FORKS_AMONG_THREADS !(UNDER_TSAN || UNDER_ASAN || UNDER_QEMU)
 
 /* A count of rounds or tasks, cut down where a sanitizer or an emulator slows each one. Never 0. The build defines
- * SLOWDOWN, and UNDER_QEMU as 0 or 1. */
+ * SLOWDOWN. */
 #define SCALE_DIVISOR (SLOWDOWN + 19 * UNDER_TSAN + 4 * UNDER_ASAN)
 #define SCALED(count) (((count) + SCALE_DIVISOR - 1) / SCALE_DIVISOR)
 
@@ -86,6 +89,9 @@ void spin(int64_t nanoseconds);
     } while (0)
 #define NAP_UNTIL(condition) POLL_UNTIL(condition, nap(100000), CHECK(condition))
 #define SPIN_UNTIL(condition) POLL_UNTIL(condition, (void)0, CHECK(condition))
+
+/* Whether anything is mapped at the start of this page. */
+bool is_mapped(void *page);
 
 /* A plain thread that calls fn(arg). Every one must be joined. */
 pthread_t thread_start(void (*fn)(void *), void *arg);
