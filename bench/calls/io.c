@@ -106,7 +106,10 @@ static void poll_for_last(const setting *at) {
 }
 
 const use io_uses[] = {
-    {"fd_adopt", adopt_pairs, 1000},    {"fd_round_trip", make_round_trips, 1000},
-    {"fd_write_kib", write_at_once, MAX_KIB}, {"tcp_connect", connect_and_accept, 1000},
-    {"poll", poll_for_last, 1000},      {0},
+    {"fd_adopt", adopt_pairs, 1000},
+    {"fd_round_trip", make_round_trips, 1000},
+    {"fd_write_kib", write_at_once, MAX_KIB},
+    {"tcp_connect", connect_and_accept, 1000},
+    {"poll", poll_for_last, 1000},
+    {0},
 };

@@ -142,7 +142,7 @@ int skua_future_then(skua_future **out, skua_future *source, skua_pool *pool, sk
     if (skua__load(&source->word, relaxed) & SKUA__FUTURE_FULL) return -ENOMEM;
     skua__deferrals *list = NULL;
     int status = skua__pool_resolve(&pool);
-    if (status == 0) status = deferrals_here(pool, &list);
+    if (status >= 0) status = deferrals_here(pool, &list);
     if (status < 0) return status;
     skua__worker *const worker = skua__worker_here();
     skua_future *const self = skua__future_create(worker, SKUA__FUTURE_HOLD, (skua__owner){run_continuation});

@@ -79,8 +79,8 @@ int skua_accept(skua_fd **out, skua_fd *listener, skua_duration timeout) {
     skua_fd *fd = NULL;
     int status = skua__io_begin(&io, listener, SKUA__READING, skua__wait_make(SKUA__WAIT_TAKE, timeout, __func__));
     /* The record comes first, so that no connection is taken and then lost. */
-    if (status == 0) status = skua__fd_create(&fd, listener->kind);
-    if (status == 0) status = (int)skua__io_perform(&io, try_accept, NULL);
+    if (status >= 0) status = skua__fd_create(&fd, listener->kind);
+    if (status >= 0) status = (int)skua__io_perform(&io, try_accept, NULL);
     if (status >= 0) {
         fd->raw = status;
         status = 0;

@@ -12,7 +12,7 @@ extern SKUA__ATOMIC(bool) skua__tracing;
 /* A worker's track, or NULL if there is no trace. */
 struct skua__track *skua__track_open(const char *pool_name, unsigned index);
 /* Writes what is left of it. Ignores NULL. */
-void skua__track_close(struct skua__track *track);
+void skua__track_close(struct skua__track *closed);
 
 /* For sched/events.h. The last two also take a NULL worker. */
 SKUA__COLD void skua__trace_run(const skua__worker *worker, const skua__fiber *fiber);

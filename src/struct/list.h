@@ -42,7 +42,7 @@ static inline void skua__list_remove(skua__list *list, const skua__node *node) {
         list->first = node->next;
         return;
     }
-    node->previous->next = node->next;
+    node->previous->next = node->next; /* NOLINT(clang-analyzer-core.NullDereference): only the first has none */
     *(node->next ? &node->next->previous : &list->last) = node->previous;
 }
 

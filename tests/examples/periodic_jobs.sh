@@ -19,6 +19,7 @@ while ((beats < 2 || backups < 1)); do
 done
 
 kill -TERM "$program"
+# shellcheck disable=SC2016 # $p is sed's
 ending=$(timeout 30 sed -n '/^[^h]/,$p' <&3) || fail "it did not stop"
 wait "$program" || fail "it exited with $?"
 trap - EXIT

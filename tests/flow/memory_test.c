@@ -81,7 +81,7 @@ Test(held, the_last_handle_that_outlives_a_pool_frees_it) {
     skua_pool *pool = fixed_pool(2);
     skua_timer *timer;
     OK(skua_schedule_fixed_rate(&timer, pool, 0, 1, finish, NULL));
-    FOR(i, 100) OK(skua_schedule_once(NULL, pool, SKUA_US(i * 10), do_nothing, NULL));
+    FOR(i, 100) OK(skua_schedule_once(NULL, pool, i * SKUA_US(10), do_nothing, NULL));
     skua_group *group = GROUP(.pool = pool, .timeout = LONG);
     AWAIT(finished);
     skua_pool_destroy(pool);
