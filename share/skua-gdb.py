@@ -87,7 +87,8 @@ class Task:
 
     def __str__(self) -> str:
         task = self.fiber["task"]
-        identity = (f" id {int(task['id'])}" if task["id"] else "") + (f" {quoted(task['name'])}" if task["name"] else "")
+        identity = f" id {int(task['id'])}" if task["id"] else ""
+        identity += f" {quoted(task['name'])}" if task["name"] else ""
         return f"{symbol(self.fiber['fn'])}{identity} in pool {quoted(task['pool']['name'])}, {self.state()}"
 
 
@@ -216,7 +217,7 @@ def overflow() -> str | None:
         for stack in (slab["stacks"][i] for i in range(int(slab["carved"]))):
             bottom = int(stack["bottom"])
             if bottom - guard <= fault < bottom and bottom - guard <= sp < int(stack["top"]):
-                return f"Stack overflow: a task has used up its {int(arena['stack_size']) // 1024} KiB (see stack_size)."
+                return f"Stack overflow: a task has used up its {int(arena['stack_size']) >> 10} KiB (see stack_size)."
     return None
 
 

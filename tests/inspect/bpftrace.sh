@@ -13,7 +13,8 @@ subject=$!
 # Runs a script until it has seen a whole round of the subject, which starts 51 tasks in each.
 watch() {
     { cat "$root/share/$1.bt" && echo 'usdt:*:skua:start { @starts++; if (@starts > 102) { exit(); } }'; } >script.bt
-    bpftrace -p $subject script.bt >out 2>&1 || fail "$1" out
+    chmod +x script.bt
+    ./script.bt -p $subject >out 2>&1 || fail "$1" out
 }
 
 watch scheduling-delay

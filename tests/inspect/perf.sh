@@ -2,15 +2,17 @@
 # Checks perf's call graphs, by frame pointer and by DWARF, and tools/profile.
 source "$(dirname "$0")/common.sh"
 
-perf record -e cpu-clock --no-buildid --no-bpf-event -o data true >out 2>&1 || skip "perf cannot record here: $(<out)"
+record=(perf record -e cpu-clock:u -F 500 --user-callchains --no-buildid --no-bpf-event -o data)
+"${record[@]}" -g true >out 2>&1 || skip "perf cannot record here: $(<out)"
 
 for graph in fp dwarf; do
-    perf record -q -e cpu-clock:u -F 500 --no-buildid --no-bpf-event --call-graph $graph -o data "$troubles" hot
-    perf script -i data -F comm,ip,sym --no-inline | awk -v RS= '{ gsub(/\n[ \t]*[0-9a-f]+ /, "<"); gsub(/ /, ""); print }' |
+    "${record[@]}" -q --call-graph $graph "$troubles" hot
+    perf script -i data -F comm,ip,sym --no-inline |
+        awk -v RS= '{ gsub(/\n[ \t]*[0-9a-f]+ /, "<"); gsub(/ /, ""); print }' |
         grep '^[^<]*<scramble' | sort -u >stacks
     holds stacks '^skua-[0-9]+<scramble<build_report<loop<skua__context_start$'
     # In a prologue or an epilogue the frame pointer is the caller's, which hides that caller.
-    ! grep -vE '<scramble(<build_report|<serve_request)?<loop<skua__context_start$' stacks || fail "$graph: stray frames"
+    ! grep -vE '<scramble(<build_report|<serve_request)?<loop<skua__context_start$' stacks || fail "stray frames"
 done
 
 for option in --frame-pointers --; do

@@ -83,7 +83,8 @@ class Trace(unittest.TestCase):
         self.assertIn({"name": 'a "pool"-2'}, [event.get("args") for event in events])
 
     def test_names_stay_text_and_outlive_their_memory(self) -> None:
-        expected = {b'"},{"\\\n\x1b%n': '"},{"\\\n\x1b%n', b"\xff \xc3 \xed\xa0\x80": "\ufffd \ufffd \ufffd\ufffd\ufffd",
+        expected = {b'"},{"\\\n\x1b%n': '"},{"\\\n\x1b%n',
+                    b"\xff \xc3 \xed\xa0\x80": "\ufffd \ufffd \ufffd\ufffd\ufffd",
                     "é".encode() * 5000: "é" * 23, "🐦".encode() * 20: "🐦" * 11}
         seen = names(slices(self.trace(TRACED, "names", *expected)))
         self.assertEqual(set(seen), {*expected.values(), "nothing"})
@@ -125,7 +126,8 @@ class Trace(unittest.TestCase):
 
     @unittest.skipIf(os.geteuid() != 0 or SANITIZER, "needs root, and a program that need not read its own /proc")
     def test_a_set_uid_program_ignores_it(self) -> None:
-        if os.statvfs(self.directory).f_flag & os.ST_NOSUID or "NoNewPrivs:\t1" in Path("/proc/self/status").read_text():
+        status = Path("/proc/self/status").read_text()
+        if os.statvfs(self.directory).f_flag & os.ST_NOSUID or "NoNewPrivs:\t1" in status:
             self.skipTest("set-uid has no effect here")
         program = Path(shutil.copy(TRACED, self.directory))
         self.directory.chmod(0o777)
