@@ -120,7 +120,9 @@ static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
     if (has_spares) skua__crew_relieve(pool);
 
     if (is_worse) pool->monitor.wary_until = look->now + WARY_TIME;
-    if (census.running == 0 && !look->saw_pulse && !has_spares) return SKUA__NEVER;
+    /* Not at the first lull, or each task of a trickle would pay for waking the monitor. */
+    if (census.running > 0 || look->saw_pulse || has_spares) pool->monitor.alert_until = look->now + IDLE_PERIOD / 2;
+    if (look->now >= pool->monitor.alert_until) return SKUA__NEVER;
     if (is_worse || (look->has_suspect && !skua__backoff_has_sleepers())) return SHORTEST_PERIOD;
     return skua__clock_earlier(2 * period,
                                all_busy || look->now < pool->monitor.wary_until ? BUSY_PERIOD : IDLE_PERIOD);

@@ -40,7 +40,8 @@ typedef struct skua__monitor {
     skua__parker parker;
     bool is_started;
     skua__thread thread;
-    int64_t wary_until; /* the thread's own */
+    int64_t wary_until;  /* the thread's own */
+    int64_t alert_until; /* likewise */
 } skua__monitor;
 
 struct skua_pool {
