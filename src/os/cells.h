@@ -3,7 +3,7 @@
 #ifndef SKUA_OS_CELLS_H
 #define SKUA_OS_CELLS_H
 
-#include "struct/list.h"
+#include "os/list.h"
 
 /* Empty when zeroed. Not thread-safe. */
 typedef struct skua__cells {

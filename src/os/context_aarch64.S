@@ -1,5 +1,5 @@
 /* The stack switch for aarch64. The frame is `saved_registers` in context.c. */
-#include "notes.inc"
+#include "os/notes.inc"
 
 #ifdef __aarch64__
 

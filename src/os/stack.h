@@ -4,8 +4,8 @@
 #define SKUA_OS_STACK_H
 
 #include "os/compiler.h"
+#include "os/list.h"
 #include "os/lock.h"
-#include "struct/list.h"
 
 #include <stdbool.h>
 #include <stddef.h>

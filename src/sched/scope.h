@@ -7,8 +7,8 @@
 #ifndef SKUA_SCHED_SCOPE_H
 #define SKUA_SCHED_SCOPE_H
 
+#include "os/list.h"
 #include "os/lock.h"
-#include "struct/list.h"
 
 typedef struct skua__link skua__link;
 

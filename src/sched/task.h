@@ -5,8 +5,8 @@
 #ifndef SKUA_SCHED_TASK_H
 #define SKUA_SCHED_TASK_H
 
+#include "os/parker.h"
 #include "sched/claim.h"
-#include "sched/parker.h"
 #include "sched/scope.h"
 
 #include <skua/internal/worker.h>

@@ -4,8 +4,8 @@
 #ifndef SKUA_STRUCT_RUN_QUEUE_H
 #define SKUA_STRUCT_RUN_QUEUE_H
 
+#include "os/list.h"
 #include "struct/deque.h"
-#include "struct/list.h"
 
 typedef struct skua__run_queue {
     skua__deque fifo;

@@ -3,7 +3,7 @@
 #define SKUA_SYNC_MUTEX_H
 
 #include "os/bias.h"
-#include "struct/list.h"
+#include "os/list.h"
 #include "sync/word.h"
 
 typedef struct SKUA__OVERLAY skua__mutex {

@@ -5,8 +5,8 @@
  * queued while a worker sleeps, that worker never ends, and the run is a deadlock. */
 #include "checker/model.h"
 #include "os/memory.h"
+#include "os/parker.h"
 #include "sched/idle.h"
-#include "sched/parker.h"
 #include "struct/deque.h"
 #include "struct/injector.h"
 

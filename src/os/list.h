@@ -1,6 +1,6 @@
 /* An intrusive doubly linked FIFO, empty when zeroed. Nodes do not point at the list, so it can be moved by copying. */
-#ifndef SKUA_STRUCT_LIST_H
-#define SKUA_STRUCT_LIST_H
+#ifndef SKUA_OS_LIST_H
+#define SKUA_OS_LIST_H
 
 #include <stdbool.h>
 #include <stddef.h>

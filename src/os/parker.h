@@ -1,6 +1,6 @@
 /* One thread's sleep, ended by a signal that may come first. Unsignalled when zeroed. */
-#ifndef SKUA_SCHED_PARKER_H
-#define SKUA_SCHED_PARKER_H
+#ifndef SKUA_OS_PARKER_H
+#define SKUA_OS_PARKER_H
 
 #include "os/clock.h"
 #include "os/futex.h"

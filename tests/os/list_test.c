@@ -1,4 +1,4 @@
-#include "struct/list.h"
+#include "os/list.h"
 #include "support/check.h"
 
 #include <string.h>
