@@ -27,7 +27,7 @@ static size_t take_submitted(skua_pool *pool, skua__item *out, size_t max) {
     if (skua__injector_is_empty(&pool->injector)) return 0;
     const size_t allowed = skua__starts_reserve(pool, max);
     if (allowed == 0) return 0;
-    const size_t count = skua__injector_take(&pool->injector, out, allowed, 1);
+    const size_t count = skua__injector_take(&pool->injector, out, allowed);
     skua__starts_release(pool, allowed - count);
     return count;
 }

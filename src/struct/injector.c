@@ -26,20 +26,18 @@
 /* The model checker shrinks these. */
 #ifndef SKUA__INJECTOR_SLOTS
 #define SKUA__INJECTOR_SLOTS 508 /* makes a segment 16 KiB */
-#define SKUA__INJECTOR_SERIALS 16
 #define SKUA__INJECTOR_PATIENCE 32
 #endif
 
 enum {
     SLOTS = SKUA__INJECTOR_SLOTS,
-    SERIALS = SKUA__INJECTOR_SERIALS,   /* segments are numbered modulo this, to estimate the queue's length */
     PATIENCE = SKUA__INJECTOR_PATIENCE, /* spins before a slot is passed: a few cache misses' worth */
     LOOK_AHEAD = 16,                    /* slots: a reused segment is in its last consumer's cache */
 
-    /* A cursor is [42 bits of address | 4 of serial | 18 of index]: an address has 48 bits, and its low 6 are zero.
+    /* A cursor is [46 bits of address | 18 of index]: an address has at most 52 bits, and its low 6 are zero.
      * The index exceeds SLOTS by at most the number of threads that are changing segment at that moment. */
-    ADDRESS_SHIFT = 16,
     INDEX_BITS = 18,
+    ADDRESS_SHIFT = INDEX_BITS - 6,
     CURSOR_HOLD = 1 << INDEX_BITS,
 };
 
@@ -59,7 +57,6 @@ struct skua__segment {
 };
 
 static uint32_t index_of(uint64_t cursor) { return (uint32_t)(cursor % CURSOR_HOLD); }
-static uint32_t serial_of(uint64_t cursor) { return (uint32_t)((cursor >> INDEX_BITS) % SERIALS); }
 static bool same_segment(uint64_t a, uint64_t b) { return (a ^ b) >> INDEX_BITS == 0; }
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -67,23 +64,22 @@ static skua__segment *segment_of(uint64_t cursor) {
     return (skua__segment *)(uintptr_t)(cursor >> ADDRESS_SHIFT & ~(uint64_t)(SKUA__CACHE_LINE - 1));
 }
 
-static uint64_t start_of(const skua__segment *segment, uint32_t serial) {
+static uint64_t start_of(const skua__segment *segment) {
     assert((uintptr_t)segment >> (64 - ADDRESS_SHIFT) == 0); /* Linux maps higher only on request */
-    return (uint64_t)(uintptr_t)segment << ADDRESS_SHIFT | (uint64_t)(serial % SERIALS) << INDEX_BITS;
+    return (uint64_t)(uintptr_t)segment << ADDRESS_SHIFT;
 }
 
-/* How many slots lie between the cursors; an underestimate if they are more than SERIALS segments apart. */
-static size_t distance(uint64_t head, uint64_t tail) {
+/* How many tickets a consumer could take at once: to slots of `head`'s segment, or one past its end. */
+static size_t tickets_between(uint64_t head, uint64_t tail) {
     const size_t from = smaller(index_of(head), SLOTS);
+    if (!same_segment(head, tail)) return from < SLOTS ? SLOTS - from : 1;
     const size_t to = smaller(index_of(tail), SLOTS);
-    if (same_segment(head, tail)) return to > from ? to - from : 0;
-    const size_t segments = (serial_of(tail) - serial_of(head) - 1) % SERIALS + 1;
-    return segments * SLOTS + to - from;
+    return to > from ? to - from : 0;
 }
 
 static skua__segment *obtain_segment(skua__injector *injector) {
     skua__segment *segment = skua__exchange(&injector->spare, NULL, acquire); /* pairs with recycle_segment() */
-    if (!segment) segment = (skua__segment *)skua__alloc_lines(sizeof *segment);
+    if (!segment) segment = skua__alloc_lines(sizeof *segment);
     if (!segment) return NULL;
     segment->lap += LAP_STEP;
     skua__store(&segment->next, NULL, relaxed);
@@ -104,7 +100,7 @@ static void drop_holds(skua__injector *injector, skua__segment *segment, uint32_
 /* Spends a ticket past the end: moves the cursor to `index` of `next`, unless another thread has done so. */
 static void move_cursor(skua__injector *injector, SKUA__ATOMIC(uint64_t) *cursor, uint64_t ticket,
                         const skua__segment *next, uint32_t index) {
-    const uint64_t moved = start_of(next, serial_of(ticket) + 1) + index;
+    const uint64_t moved = start_of(next) + index;
     uint64_t seen = ticket + 1;
     uint32_t holds = 1;
     do {
@@ -132,8 +128,8 @@ bool skua__injector_init(skua__injector *injector) {
     skua__store(&injector->spare, NULL, relaxed);
     skua__segment *const first = obtain_segment(injector);
     skua__store(&injector->first, first, relaxed);
-    skua__store(&injector->head, start_of(first, 0), relaxed);
-    skua__store(&injector->tail, start_of(first, 0), relaxed);
+    skua__store(&injector->head, start_of(first), relaxed);
+    skua__store(&injector->tail, start_of(first), relaxed);
     return first != NULL;
 }
 
@@ -225,22 +221,20 @@ static SKUA__NOINLINE void take_past_end(skua__injector *injector, uint64_t tick
     move_cursor(injector, &injector->head, ticket, next, 0);
 }
 
-size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max, size_t sharers) {
-    assert(max > 0 && sharers > 0);
+size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max) {
+    assert(max > 0);
     for (;;) {
         /* These two only size the claim. `head` comes first, lest it be in a later segment than `tail`.
          * Unchecked acquire: without it the claim could be too large, which wastes slots but loses nothing. */
         uint64_t head = skua__load(&injector->head, acquire);
-        const size_t queued = distance(head, skua__load(&injector->tail, relaxed));
-        if (queued == 0) {
+        const size_t count = smaller(max, tickets_between(head, skua__load(&injector->tail, relaxed)));
+        if (count == 0) {
             if (skua__injector_is_empty(injector)) return 0;
             continue;
         }
-        const bool past_end = index_of(head) >= SLOTS;
-        const size_t count = past_end ? 1 : smaller(smaller(max, (queued - 1) / sharers + 1), SLOTS - index_of(head));
         /* Acquires the segment from move_cursor(). */
         if (!skua__cas(&injector->head, &head, head + count, acquire, relaxed)) continue;
-        if (past_end) {
+        if (index_of(head) >= SLOTS) {
             take_past_end(injector, head);
             continue;
         }
@@ -252,5 +246,5 @@ size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max
 bool skua__injector_is_empty(skua__injector *injector) {
     /* `tail` comes first: if the segment is reused between the loads, `head` has been through all of it. */
     const uint64_t tail = skua__load(&injector->tail, seq_cst);
-    return distance(skua__load(&injector->head, relaxed), tail) == 0;
+    return tickets_between(skua__load(&injector->head, relaxed), tail) == 0;
 }

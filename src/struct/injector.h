@@ -30,9 +30,9 @@ void skua__injector_destroy(skua__injector *injector);
  * load X" and "update X, then is_empty or take" cannot miss each other if the accesses to X are seq_cst too. */
 bool skua__injector_push(skua__injector *injector, const skua__item *item);
 
-/* Moves the oldest items to `out`: at most `max`, and at most one in `sharers` of those queued, rounded up. Both are
- * at least 1. Returns how many, which is 0 only if it saw the queue empty. Never allocates. */
-size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max, size_t sharers);
+/* Moves up to `max` of the oldest items, all from one segment, to `out`. `max` is at least 1. Returns how many, which
+ * is 0 only if it saw the queue empty. Never allocates. */
+size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max);
 
 /* True only if every push that returned before this call has been claimed by a take. May be false because of a call
  * that is still in progress. Writes nothing. */

@@ -30,7 +30,7 @@ function(skua_add_model name)
     skua_add_test(${target} ${target} --runs ${model_RUNS})
 endfunction()
 
-set(small_injector SKUA__INJECTOR_SLOTS=2 SKUA__INJECTOR_SERIALS=1 SKUA__INJECTOR_PATIENCE=1)
+set(small_injector SKUA__INJECTOR_SLOTS=2 SKUA__INJECTOR_PATIENCE=1)
 set(small_deque SKUA__DEQUE_CAPACITY=2 SKUA__DEQUE_CALM_POPS=2 SKUA__DEQUE_PATIENCE=1)
 set(small_bias SKUA__BIAS_STREAK=1 SKUA__BIAS_PATIENCE=2 SKUA__BIAS_PAUSES=1)
 set(wait_layer waiters.c sched/cancel.c sched/scope.c sched/wait.c)

@@ -48,7 +48,7 @@ static bool has_work(uint32_t kinds) {
 
 /* Often misses work that is there, as a searcher that backs off does. */
 static bool find_work(worker *self, skua__item *out) {
-    if (model_random(4) && skua__injector_take(&pool->injector, out, 1, 1)) return true;
+    if (model_random(4) && skua__injector_take(&pool->injector, out, 1)) return true;
     worker *victim = &pool->workers[model_random(worker_count)];
     return victim != self && skua__deque_steal(&victim->head.deque, &self->head.deque, 1, NULL) &&
            skua__deque_pop(&self->head.deque, out);

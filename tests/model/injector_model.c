@@ -31,7 +31,7 @@ static void push(void) {
 
 static size_t take_up_to(size_t max) {
     skua__item items[BATCH];
-    const size_t count = skua__injector_take(injector, items, max, 1 + model_random(2));
+    const size_t count = skua__injector_take(injector, items, max);
     MODEL_CHECK(count <= max);
     for (size_t i = 0; i < count; i++) {
         const unsigned id = (unsigned)items[i].owner;

@@ -17,8 +17,8 @@ static bool push(uintptr_t number) {
     return skua__injector_push(&injector, &(skua__item){nothing, PTR(~number), number});
 }
 
-static size_t take(skua__item *items, size_t max, size_t sharers) {
-    const size_t count = skua__injector_take(&injector, items, max, sharers);
+static size_t take(skua__item *items, size_t max) {
+    const size_t count = skua__injector_take(&injector, items, max);
     LE(count, max);
     for (size_t i = 0; i < count; i++) CHECK(items[i].fn == nothing && items[i].arg == PTR(~items[i].owner));
     return count;
@@ -27,7 +27,7 @@ static size_t take(skua__item *items, size_t max, size_t sharers) {
 /* The queue holds exactly the numbers from `first` up to `end`. */
 static void drain(uintptr_t first, uintptr_t end) {
     skua__item items[BATCH];
-    for (size_t count = 0; (count = take(items, BATCH, 1));)
+    for (size_t count = 0; (count = take(items, BATCH));)
         for (size_t i = 0; i < count; i++) EQ(items[i].owner, first++);
     EQ(first, end);
     CHECK(skua__injector_is_empty(&injector));
@@ -40,7 +40,7 @@ static void destroy(void) {
     EQ(heap_blocks, 0);
 }
 
-Test(injector, behaves_as_a_fifo_and_takes_only_its_share) {
+Test(injector, behaves_as_a_fifo) {
     create();
     rng random = rng_seeded(0);
     uintptr_t pushed = 0;
@@ -50,24 +50,23 @@ Test(injector, behaves_as_a_fifo_and_takes_only_its_share) {
         for (uint64_t n = rng_below(&random, 50); n; n--) {
             skua__item items[BATCH];
             const size_t queued = pushed - taken;
-            const size_t sharers = 1 + rng_below(&random, 8);
             EQ(skua__injector_is_empty(&injector), queued == 0);
-            const size_t count = take(items, 1 + rng_below(&random, BATCH), sharers);
+            const size_t count = take(items, 1 + rng_below(&random, BATCH));
             EQ(count == 0, queued == 0);
-            LE(count, (queued + sharers - 1) / sharers);
+            LE(count, queued);
             for (size_t i = 0; i < count; i++) EQ(items[i].owner, taken++);
         }
     }
     destroy();
 }
 
-Test(injector, a_long_queue_gives_full_batches_to_many_sharers) {
+Test(injector, a_long_queue_gives_full_batches) {
     enum { ITEMS = 50000, WANTED = 16 };
     create();
     for (uintptr_t i = 0; i < ITEMS; i++) CHECK(push(i));
     skua__item items[WANTED];
     int takes = 0;
-    for (size_t taken = 0; taken < ITEMS / 2; takes++) taken += take(items, WANTED, 64);
+    for (size_t taken = 0; taken < ITEMS / 2; takes++) taken += take(items, WANTED);
     LT(takes, ITEMS / 2 / WANTED * 5 / 4);
     destroy();
 }
@@ -149,7 +148,7 @@ static void produce_or_consume(void *arg) {
     for (;;) {
         skua__item items[BATCH];
         const bool done = producers_done == PRODUCERS;
-        const size_t count = take(items, 1 + rng_below(&random, BATCH), CONSUMERS);
+        const size_t count = take(items, 1 + rng_below(&random, BATCH));
         if (!count && done) return;
         if (!count && rng_below(&random, 1000) == 0) sched_yield();
         for (size_t i = 0; i < count; i++) {
