@@ -139,6 +139,22 @@ MEMBER(destroy_own_group) {
     return 0;
 }
 
+static int release_permit(UNUSED void *arg) { return skua_limiter_release(limiter); }
+TASK(release_permit_as_a_task) { OK(release_permit(arg)); }
+
+TEST_ABORTS(permit, released_by_its_member_aborts, skua_group_spawn) {
+    limiter = new_limiter(1);
+    group = GROUP(.limiter = limiter);
+    OK(skua_group_spawn(group, release_permit, NULL));
+    OK(finish_group(group));
+}
+
+TEST_ABORTS(permit, released_by_its_task_aborts, skua_limiter_spawn) {
+    limiter = new_limiter(1);
+    OK(skua_limiter_spawn(limiter, NULL, release_permit_as_a_task, NULL, LONG));
+    OK(skua_pool_wait(NULL, LONG));
+}
+
 TEST_ABORTS(destroy, from_a_member_aborts, skua_group_destroy) {
     group = new_group(NULL);
     OK(skua_group_spawn(group, destroy_own_group, NULL));
