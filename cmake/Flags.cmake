@@ -12,6 +12,7 @@ add_compile_options(
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-omit-frame-pointer>")
 if(SKUA_WERROR)
     add_compile_options(-Werror)
+    add_link_options(-Werror) # for the warnings of link-time optimisation
 endif()
 
 if(SKUA_SANITIZE)

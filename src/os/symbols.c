@@ -51,8 +51,11 @@ static void read_symbols(table *into, int fd, const Elf64_Shdr *symbols, const E
     for (size_t i = 0; i < symbols->sh_size / sizeof(Elf64_Sym); i++) {
         const Elf64_Sym symbol = into->symbols[i];
         const unsigned type = ELF64_ST_TYPE(symbol.st_info);
-        if ((type == STT_FUNC || type == STT_OBJECT) && symbol.st_size > 0 && symbol.st_name < names->sh_size)
-            into->symbols[into->count++] = symbol;
+        if ((type != STT_FUNC && type != STT_OBJECT) || symbol.st_size == 0 || symbol.st_name >= names->sh_size)
+            continue;
+        into->symbols[into->count++] = symbol;
+        char *const suffix = strstr(into->names + symbol.st_name, ".lto_priv."); /* gcc's, on static names under LTO */
+        if (suffix) *suffix = '\0';
     }
     qsort(into->symbols, into->count, sizeof(Elf64_Sym), compare_addresses);
 }

@@ -47,6 +47,8 @@ SKUA__INLINE skua__list *skua__chan_list(skua_chan *chan, bool sends) {
 void skua__chan_copy_any(void *to, const void *from, size_t size);
 
 SKUA__INLINE void skua__chan_copy(void *to, const void *from, size_t size) {
+    /* Hides the objects: under LTO, gcc would warn a caller whose elements are smaller of the branch it never takes. */
+    __asm__("" : "+r"(to), "+r"(from));
     if (SKUA__LIKELY(size == sizeof(uint64_t)))
         memmove(to, from, sizeof(uint64_t));
     else if (size > 0)

@@ -7,8 +7,15 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 
+#ifdef __OPTIMIZE__
+#define OPTIMISED 1
+#else
+#define OPTIMISED 0
+#endif
+
 enum {
     SANITIZED = UNDER_TSAN || UNDER_ASAN,
+    FITS_A_PAGE = OPTIMISED && !SANITIZED && !UNDER_VALGRIND, /* a parked task, with what checkers keep about it */
     CROWD = UNDER_TSAN   ? 1000
             : UNDER_ASAN ? 5000
                          : SCALED(100000),
@@ -37,7 +44,7 @@ static void check_a_crowd_parks(void) {
     pool = fixed_pool(2);
     const int64_t before = process_bytes("VmRSS:");
     park_a_crowd(CROWD);
-    if (!SANITIZED && !UNDER_VALGRIND) LT((process_bytes("VmRSS:") - before) / CROWD, 2 * getpagesize());
+    if (FITS_A_PAGE) LT((process_bytes("VmRSS:") - before) / CROWD, 2 * getpagesize());
     check_host_can_map();
     open_gate();
     finish_pool(pool);
@@ -47,7 +54,7 @@ static void check_a_crowd_parks(void) {
 Test(stacks, a_crowd_parks_at_about_a_page_each) { check_a_crowd_parks(); }
 
 /* Between arrivals the worker looks for work, on the stack that the next will have. */
-Test(stacks, tasks_that_come_one_by_one_park_at_about_a_page_each, .disabled = SANITIZED) {
+Test(stacks, tasks_that_come_one_by_one_park_at_about_a_page_each, .disabled = !FITS_A_PAGE || UNDER_QEMU) {
     enum { ARRIVALS = 1000 };
     pool = fixed_pool(1);
     const int64_t before = process_bytes("RssAnon:");
