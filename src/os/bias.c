@@ -2,16 +2,14 @@
  * alone, by the favourite as its answer; and back to 0, by that revoker. */
 #include "os/bias.h"
 
+#include "os/clock.h"
 #include "os/futex.h"
 
-enum { SEATS = 1024, ASKED = 1, MAX_DOUBLINGS = 6 };
-
-/* Giving way, in spin hints of 15 to 30 ns. Each look costs the holder a cache miss. */
 enum {
-    FIRST_PAUSES = SKUA__BIAS_PAUSES,
-    LONGEST_PAUSES = 8 * FIRST_PAUSES,
-    MOST_PAUSES = 64 * FIRST_PAUSES,
-    PAUSES_PER_TURN = 4
+    SEATS = 1024,
+    ASKED = 1,
+    MAX_DOUBLINGS = 6,
+    LONGEST_COLLISION = 5000, /* in a longer one the holder was slow or preempted, which is another matter */
 };
 
 static skua__seat seats[SEATS];
@@ -26,6 +24,16 @@ skua__seat *skua__seat_take(void) {
 void skua__seat_vacate(skua__seat *seat) {
     /* Unchecked release: the models bring their own seats. Passes on what was done under the bias. */
     if (seat) skua__store(&seat->is_taken, false, release);
+}
+
+void skua__seat_lose_time(skua__seat *seat, int64_t time) {
+    if (seat) seat->lost_time += skua__clock_earlier(time, LONGEST_COLLISION);
+}
+
+int64_t skua__seat_collect_lost_time(skua__seat *seat) {
+    const int64_t total = seat ? seat->lost_time : 0;
+    if (total) seat->lost_time = 0;
+    return total;
 }
 
 /* A thread that has vanished may have been inside one lock, and would hold up the revokers of all. */
@@ -62,27 +70,16 @@ bool skua__bias_revoke(skua__bias *bias, const skua__seat *seat) {
     /* Unchecked acquire: pairs with skua__bias_grant(), as the first look for an answer happens to as well. */
     if (!skua__cas(&bias->favourite, &favourite, favourite | ASKED, acquire, relaxed)) return false;
     if (favourite != (uintptr_t)seat) await_favourite(bias, (const skua__seat *)favourite);
-    bias->streak_start = (uint16_t)skua__load(&bias->turns, relaxed);
+    bias->streak = 0;
     skua__store(&bias->favourite, 0, relaxed);
     return true;
 }
 
-void skua__bias_give_way(const skua__bias *bias) {
-    uint32_t before = skua__load(&bias->turns, relaxed);
-    for (unsigned pauses = FIRST_PAUSES, total = 0; total < MOST_PAUSES;
-         pauses = pauses < LONGEST_PAUSES ? 2 * pauses : pauses) {
-        for (unsigned i = 0; i < pauses; i++) skua__spin_hint();
-        total += pauses;
-        const uint32_t after = skua__load(&bias->turns, relaxed);
-        if (after - before < pauses / PAUSES_PER_TURN) return;
-        before = after;
-    }
-}
-
-void skua__biased_lock_contended(skua__biased_lock *self, const skua__seat *seat) {
+void skua__biased_lock_contended(skua__biased_lock *self, skua__seat *seat) {
     if (skua__bias_revoke(&self->bias, seat)) return;
-    skua__bias_give_way(&self->bias);
-    for (unsigned round = SKUA__BACKOFF_LONG;
-         !skua__lock_try_if_free(&self->lock) && !skua__bias_revoke(&self->bias, seat);)
-        skua__backoff(&round);
+    const int64_t began = skua__clock_now();
+    unsigned round = SKUA__BACKOFF_LONG;
+    do skua__backoff(&round);
+    while (!skua__lock_try_if_free(&self->lock) && !skua__bias_revoke(&self->bias, seat));
+    skua__seat_lose_time(seat, skua__clock_now() - began);
 }

@@ -4,6 +4,7 @@
 
 #include "sched/crew.h"
 #include "sched/gather.h"
+#include "sched/huddle.h"
 #include "sched/job.h"
 #include "sched/steal.h"
 #include "sched/wake.h"
@@ -93,12 +94,14 @@ void skua__chores_do(skua__worker *worker) {
     skua__gather_alarms(worker, worker->alarms);
     bool gathered = skua__gather_woken(worker);
     if (now >= chores->next_patrol) {
+        worker->joins_huddle =
+            skua__huddle_review(worker, now - chores->next_patrol + PATROL_PERIOD, chores->allowance == MAX_ALLOWANCE);
         chores->next_patrol = now + PATROL_PERIOD;
         skua__count(&worker->patrols, 1);
         skua__gather_events(worker);
         patrol(worker);
         skua__worker_share_fibers(worker);
-        worker->leaves = skua__crew_is_surplus(worker);
+        worker->leaves = worker->joins_huddle || skua__crew_is_surplus(worker);
     }
     if (skua__deque_size(&worker->head.deque) > unstarted) worker->start_is_due = true;
     if (unstarted <= 0) chores->next_promotion = now + PROMOTION_PERIOD;

@@ -3,6 +3,7 @@
 #include "os/fatal.h"
 #include "os/rcu.h"
 #include "sched/drain.h"
+#include "sched/huddle.h"
 #include "sched/monitor.h"
 #include "sched/run.h"
 #include "sched/wake.h"
@@ -59,13 +60,21 @@ static bool wait_on_bench(skua__worker *worker) {
     }
 }
 
+/* Returns when the pool stops, or the worker has stood down. */
+static void work(skua__worker *worker) {
+    do {
+        skua__worker_run(worker);
+        if (worker->joins_huddle) skua__huddle_join(worker);
+        worker->joins_huddle = false;
+    } while (!skua__load(&worker->pool->stopping, relaxed) && !stand_down(worker));
+}
+
 static void serve(skua__worker *worker) {
     skua_pool *const pool = worker->pool;
     do {
         skua__idle_join(&pool->idle);
         skua__monitor_resume(pool);
-        do skua__worker_run(worker);
-        while (!skua__load(&pool->stopping, relaxed) && !stand_down(worker));
+        work(worker);
     } while (!skua__load(&pool->stopping, relaxed) && wait_on_bench(worker));
 }
 
@@ -211,7 +220,9 @@ void skua_blocking_begin(void) {
     skua__task_soil(task);
     if (task->pinned++ > 0 || !task->pool) return;
     skua__crew *const crew = &task->pool->crew;
-    skua__store(&skua__worker_here()->is_blocked, true, relaxed);
+    skua__worker *const worker = skua__worker_here();
+    skua__store(&worker->is_blocked, true, relaxed);
+    skua__store(&worker->keeps_until, 0, relaxed);
     const unsigned blocked = skua__fetch_add(&crew->blocked, 1, relaxed) + 1;
     if (blocked > skua__load(&crew->peak, relaxed)) skua__store(&crew->peak, blocked, relaxed);
     skua__crew_reinforce(task->pool);

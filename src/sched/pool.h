@@ -44,6 +44,12 @@ typedef struct skua__monitor {
     int64_t alert_until; /* likewise */
 } skua__monitor;
 
+/* See sched/huddle.h. */
+typedef struct skua__huddle {
+    SKUA__ATOMIC(skua__worker *) host, guest;
+    SKUA__ATOMIC(int64_t) offer_end;
+} skua__huddle;
+
 struct skua_pool {
     /* Constant, or nearly so. */
     SKUA__ATOMIC(bool) cancelled;
@@ -67,6 +73,7 @@ struct skua_pool {
     SKUA__ATOMIC(uint64_t) retracted;                          /* accepted or admitted, and never to run */
     SKUA__ATOMIC(size_t) references;                           /* to this memory */
 
+    alignas(SKUA__CACHE_LINE) skua__huddle huddle;
     skua__injector injector;
     skua__idle idle;
     alignas(SKUA__CACHE_LINE) skua__mailbox woken; /* fibers */

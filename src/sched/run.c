@@ -323,8 +323,8 @@ void skua__checkpoint(skua__worker *worker) {
         chores->slice_end = worker->now + SLICE;
     }
     if (skua__deque_size(&worker->head.deque) <= 0) worker->start_is_due = false;
-    if (worker->now >= chores->slice_end &&
-        (worker->start_is_due || worker->leaves || skua__run_queue_size(&worker->woken) > 0)) {
+    if (worker->leaves ||
+        (worker->now >= chores->slice_end && (worker->start_is_due || skua__run_queue_size(&worker->woken) > 0))) {
         suspend(worker, PREEMPT);
         skua__worker_here()->start_streak = START_STREAK; /* when this task ends, the lap goes on */
     } else {

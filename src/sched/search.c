@@ -16,15 +16,11 @@ enum {
     CHASE_PAUSE = 2000,
     LONG_LULL = SPIN_TIME + 15000, /* allowing for the time that a wake-up takes */
     LULLS_TO_STOP_SPINNING = 2,
-    LONGEST_SPIN_BAN = 31,  /* in lulls */
+    LONGEST_SPIN_BAN = 31, /* in lulls */
     FIRST_NAP = 100000,
     LONGEST_NAP = 800000,
     TRIM_DELAY = 100000000, /* of rest, before queues that a burst has grown are shrunk */
 };
-
-static int64_t queued_here(const skua__worker *worker) {
-    return skua__deque_size(&worker->head.deque) + skua__run_queue_size(&worker->woken);
-}
 
 static bool should_leave(skua__worker *worker) {
     /* Pairs with skua__crew_stop(), as one more look for outside work. */
@@ -34,7 +30,7 @@ static bool should_leave(skua__worker *worker) {
 static bool gather(skua__worker *worker) {
     skua__gather_woken(worker);
     skua__gather_unstarted(worker, SKUA__GATHER_BATCH);
-    return queued_here(worker) > 0;
+    return skua__worker_queued(worker) > 0;
 }
 
 static bool sweep(skua__worker *worker, skua__hunt *hunt) {
@@ -42,7 +38,7 @@ static bool sweep(skua__worker *worker, skua__hunt *hunt) {
     skua__gather_alarms(worker, worker->alarms);
     if (gather(worker) || skua__steal_sweep(worker, hunt)) return true;
     for (unsigned i = 0; i < pool->options.workers; i++) skua__gather_alarms(worker, &pool->alarms[i]);
-    return queued_here(worker) > 0;
+    return skua__worker_queued(worker) > 0;
 }
 
 static void pause_briefly(skua__worker *worker) {
@@ -129,7 +125,7 @@ static void search_until_found(skua__worker *worker, skua__hunt *hunt, int64_t p
     while (!spin(worker, hunt, worker->now + patience) && !should_leave(worker)) {
         const uint32_t declined = hunt->declined;
         const bool woken = rest(worker, declined, declined ? nap : was_quiet ? 0 : LONGEST_NAP);
-        if (queued_here(worker) > 0) return;
+        if (skua__worker_queued(worker) > 0) return;
         was_quiet = !woken && !declined;
         nap = woken ? FIRST_NAP : skua__clock_earlier(2 * nap, LONGEST_NAP);
         *hunt = (skua__hunt){0};
@@ -168,7 +164,7 @@ void skua__search(skua__worker *worker) {
     if (should_leave(worker)) return;
     if (worker->pacing.is_chasing) let_batch_build(worker);
     if (sweep(worker, &hunt)) {
-        if (queued_here(worker) > 1) skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
+        if (skua__worker_queued(worker) > 1) skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
         return;
     }
 
@@ -181,7 +177,7 @@ void skua__search(skua__worker *worker) {
     review_lull(&worker->pacing, worker->now - began, patience);
     worker->owes_watch = false;
     skua__monitor_resume(pool);
-    if (duty.recheck &&
-        (duty.relays || queued_here(worker) > 1 || sees_work(worker, duty.recheck) || skua__pool_is_unwatched(pool)))
+    if (duty.recheck && (duty.relays || skua__worker_queued(worker) > 1 || sees_work(worker, duty.recheck) ||
+                         skua__pool_is_unwatched(pool)))
         skua__pool_rouse(pool, duty.recheck);
 }

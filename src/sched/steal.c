@@ -76,6 +76,11 @@ static bool steal(skua__worker *worker, skua__worker *victim, bool next_too) {
     return true;
 }
 
+static bool is_kept(const skua__worker *victim, const skua__worker *thief) {
+    return thief->now < skua__load(&victim->keeps_until, relaxed) &&
+           skua__load(&thief->pool->huddle.host, relaxed) != thief;
+}
+
 bool skua__steal_sweep(skua__worker *worker, skua__hunt *hunt) {
     if (hunt->suspect) {
         if (worker->now - hunt->suspect_since < STALL_TIME) return false; /* each look costs the victim a cache miss */
@@ -91,6 +96,10 @@ bool skua__steal_sweep(skua__worker *worker, skua__hunt *hunt) {
         skua__worker *const victim = pool->workers[index];
         const uint32_t kinds = victim == worker ? 0 : queued_kinds(victim);
         if (!kinds) continue;
+        if (is_kept(victim, worker)) {
+            hunt->declined |= kinds;
+            continue;
+        }
         if (eager && steal(worker, victim, worker->pacing.paid)) return true;
         hunt->declined |= kinds;
         if (hunt->suspect) continue;
@@ -106,6 +115,14 @@ void skua__steal_from_stalled(skua__worker *worker, skua__worker *victim) {
         worker->start_is_due ? 0 : skua__deque_steal(&victim->head.deque, &worker->head.deque, 1, skua__job_moved);
     if (record(worker, victim, unstarted + steal_woken(worker, victim, true)))
         skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
+}
+
+void skua__steal_all(skua__worker *worker, skua__worker *victim) {
+    for (int64_t left = skua__worker_queued(victim), count = 1; left > 0 && count > 0; left -= count) {
+        count = steal_unstarted(worker, victim) + steal_woken(worker, victim, true);
+        record(worker, victim, count);
+    }
+    skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
 }
 
 void skua__steal_woken(skua__worker *worker, skua__worker *victim) {

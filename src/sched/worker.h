@@ -25,7 +25,8 @@ typedef struct skua__chores {
     int64_t next_patrol, next_promotion;
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
-    int64_t lap_end; /* see skua__worker_is_in_lap() */
+    int64_t spell, spell_end; /* as the host of a huddle */
+    int64_t lap_end;          /* see skua__worker_is_in_lap() */
 } skua__chores;
 
 /* What the worker has learnt about whether stealing and spinning pay. */
@@ -76,6 +77,7 @@ typedef struct skua__worker {
     bool start_is_due;      /* the newest deque entry goes before woken tasks, up to a streak */
     bool owes_watch;        /* the wheels or the poller may lack a watcher on its account */
     bool leaves;            /* it is on its way back to its thread's own stack */
+    bool joins_huddle;      /* and why */
     unsigned hooks;         /* depth of cancel hooks that it is running, which must not be suspended */
     skua__counters counters;
     uint64_t random;
@@ -89,8 +91,9 @@ typedef struct skua__worker {
 
     /* Read by thieves. */
     alignas(SKUA__CACHE_LINE) skua__run_queue woken;
-    SKUA__ATOMIC(uint64_t) turns;   /* tasks and jobs started or resumed: others watch it for progress */
-    SKUA__ATOMIC(uint64_t) patrols; /* likewise: rounds of its slower chores */
+    SKUA__ATOMIC(uint64_t) turns;      /* tasks and jobs started or resumed: others watch it for progress */
+    SKUA__ATOMIC(uint64_t) patrols;    /* likewise: rounds of its slower chores */
+    SKUA__ATOMIC(int64_t) keeps_until; /* till then, only a huddle's host should steal from it */
 
     alignas(SKUA__CACHE_LINE) skua__sleeper sleeper;
     skua__parker parker;
@@ -140,6 +143,10 @@ static inline uint64_t skua__worker_pulse(const skua__worker *worker) {
  * that outlasts a slice would start, and hold a stack, before the first had finished. */
 static inline bool skua__worker_is_in_lap(const skua__worker *worker) {
     return skua__load(&worker->woken.fifo.top, relaxed) < worker->chores.lap_end;
+}
+
+static inline int64_t skua__worker_queued(const skua__worker *worker) {
+    return skua__deque_size(&worker->head.deque) + skua__run_queue_size(&worker->woken);
 }
 
 /* A pseudo-random number below `bound`. */

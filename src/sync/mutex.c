@@ -18,7 +18,11 @@ enum {
     HAND_OFF = 16, /* the head of the line is starving */
 };
 
-enum { PATIENCE_NANOSECONDS = 1000000, SPIN_ROUNDS = 4, GIVE_WAY_ODDS = 4 };
+enum {
+    PATIENCE_NANOSECONDS = 1000000,
+    HOP_NANOSECONDS = 5000, /* what it costs for the mutex to change workers by way of a wait */
+    SPIN_ROUNDS = 4,
+};
 
 typedef enum turn { TURN_TO_TRY, TURN_TO_OWN } turn; /* what a waiter is woken with */
 
@@ -54,13 +58,9 @@ SKUA__INLINE bool try_lock(skua__mutex *self) {
     return !(state & (LOCKED | SKUA__WORD_GUARD)) && skua__cas(&self->word, &state, state | LOCKED, acquire, relaxed);
 }
 
-/* Outlasts a short critical section on another thread, which is pointless once others have had to wait. Only some
- * collisions give way, since that is a longer pause than a mutex which is seldom contended deserves. */
+/* Outlasts a short critical section on another thread. Pointless once others have had to wait. */
 static bool spin_for(skua__mutex *self) {
-    const uint64_t state = settle(self);
-    const bool has_stood_still = (state & (SKUA__WORD_LISTED | WAKING)) == SKUA__WORD_LISTED;
-    if (state & LOCKED && !has_stood_still && skua__load(&self->bias.turns, relaxed) % GIVE_WAY_ODDS == 0)
-        skua__bias_give_way(&self->bias);
+    settle(self);
     for (unsigned round = 0; !try_lock(self); skua__backoff(&round))
         if (round == SPIN_ROUNDS || skua__load(&self->word, relaxed) & ~(uint64_t)LOCKED) return false;
     return true;
@@ -80,21 +80,27 @@ static bool lock_or_guard(skua__mutex *self, uint64_t mine, uint64_t *state) {
 }
 
 static SKUA__NOINLINE void lock_slowly(skua__mutex *self, const char *call) {
-    if (spin_for(self)) return;
+    const int64_t began = skua__clock_now();
+    if (spin_for(self)) {
+        skua__seat_lose_time(skua__seat_here(), skua__clock_now() - began);
+        return;
+    }
     skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, call);
-    const int64_t starves_at = skua__clock_now() + PATIENCE_NANOSECONDS;
+    const int64_t starves_at = began + PATIENCE_NANOSECONDS;
     uint64_t state;
     for (bool was_woken = false;; was_woken = true) {
         const bool starves = was_woken && skua__clock_now() >= starves_at;
-        if (lock_or_guard(self, was_woken ? WAKING : 0, &state)) return;
+        if (lock_or_guard(self, was_woken ? WAKING : 0, &state)) break;
         skua__waiter waiter = {.task = skua__wait_open(&wait), .listed = true};
         if (was_woken)
             skua__list_prepend(&self->waiters, &waiter.node);
         else
             skua__list_append(&self->waiters, &waiter.node);
         skua__word_publish(&self->word, state | SKUA__WORD_LISTED | (starves ? HAND_OFF : 0));
-        if (skua__wait_park(&wait, self) == TURN_TO_OWN) return;
+        if (skua__wait_park(&wait, self) == TURN_TO_OWN) break;
     }
+    skua__seat *const seat = skua__seat_here();
+    if (skua__bias_count_turn(&self->bias, seat) == 0) skua__seat_lose_time(seat, HOP_NANOSECONDS);
 }
 
 /* Called with the guard. */

@@ -29,12 +29,12 @@ SKUA__INLINE bool skua__word_try_guard(skua__word *word, uint64_t state) {
     return !(state & SKUA__WORD_GUARD) && skua__cas(word, &state, state | SKUA__WORD_GUARD, acquire, relaxed);
 }
 
+uint64_t skua__word_guard_contended(skua__word *word);
+
 /* Guards the word, and returns the state that it held. */
 SKUA__INLINE uint64_t skua__word_guard(skua__word *word) {
-    for (unsigned round = SKUA__BACKOFF_LONG;; skua__backoff(&round)) {
-        const uint64_t state = skua__load(word, relaxed);
-        if (SKUA__LIKELY(skua__word_try_guard(word, state))) return state;
-    }
+    const uint64_t state = skua__load(word, relaxed);
+    return SKUA__LIKELY(skua__word_try_guard(word, state)) ? state : skua__word_guard_contended(word);
 }
 
 /* Ends the guard. */

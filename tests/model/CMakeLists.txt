@@ -32,7 +32,7 @@ endfunction()
 
 set(small_injector SKUA__INJECTOR_SLOTS=2 SKUA__INJECTOR_PATIENCE=1)
 set(small_deque SKUA__DEQUE_CAPACITY=2 SKUA__DEQUE_CALM_POPS=2 SKUA__DEQUE_PATIENCE=1)
-set(small_bias SKUA__BIAS_STREAK=1 SKUA__BIAS_PATIENCE=2 SKUA__BIAS_PAUSES=1)
+set(small_bias SKUA__BIAS_STREAK=1 SKUA__BIAS_PATIENCE=2)
 set(wait_layer waiters.c sched/cancel.c sched/scope.c sched/wait.c)
 
 skua_add_model(injector RUNS 50000 SOURCES struct/injector.c DEFINES ${small_injector})
@@ -42,8 +42,8 @@ skua_add_model(idle RUNS 20000 SOURCES sched/idle.c struct/deque.c struct/inject
     DEFINES ${small_deque} ${small_injector})
 skua_add_model(claim RUNS 50000)
 skua_add_model(bias RUNS 20000 SOURCES os/bias.c DEFINES ${small_bias})
-skua_add_model(limiter RUNS 50000 SOURCES sync/limiter.c ${wait_layer})
-skua_add_model(locks RUNS 50000 SOURCES sync/cond.c sync/mutex.c sync/rwlock.c sync/waitgroup.c os/bias.c ${wait_layer}
+skua_add_model(limiter RUNS 50000 SOURCES sync/limiter.c sync/word.c os/bias.c ${wait_layer})
+skua_add_model(locks RUNS 50000 SOURCES sync/cond.c sync/mutex.c sync/rwlock.c sync/waitgroup.c sync/word.c os/bias.c ${wait_layer}
     DEFINES ${small_bias})
 
 get_directory_property(model_programs model_programs)

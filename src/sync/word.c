@@ -1,0 +1,15 @@
+#include "sync/word.h"
+
+#include "sched/worker.h"
+
+uint64_t skua__word_guard_contended(skua__word *word) {
+    const int64_t began = skua__clock_now();
+    unsigned round = SKUA__BACKOFF_LONG;
+    uint64_t state;
+    do {
+        skua__backoff(&round);
+        state = skua__load(word, relaxed);
+    } while (!skua__word_try_guard(word, state));
+    skua__seat_lose_time(skua__seat_here(), skua__clock_now() - began);
+    return state;
+}
