@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-#if SKUA__ASAN /* nothing may be reused at once, and a leak must show */
+#if SKUA__ASAN || defined(SKUA__CELLS_APART) /* nothing may be reused at once, and a leak must show */
 enum { BLOCK_SIZE = 2 * SKUA__CACHE_LINE, KEEPS_LAST = false };
 #else
 enum { BLOCK_SIZE = 128 << 10, KEEPS_LAST = true };
