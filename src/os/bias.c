@@ -9,7 +9,7 @@ enum {
     SEATS = 1024,
     ASKED = 1,
     MAX_DOUBLINGS = 6,
-    LONGEST_COLLISION = 5000, /* in a longer one the holder was slow or preempted, which is another matter */
+    LONGEST_COLLISION = 20000, /* in a longer one the holder was slow or preempted, which is another matter */
 };
 
 static skua__seat seats[SEATS];
@@ -26,14 +26,16 @@ void skua__seat_vacate(skua__seat *seat) {
     if (seat) skua__store(&seat->is_taken, false, release);
 }
 
-void skua__seat_lose_time(skua__seat *seat, int64_t time) {
-    if (seat) seat->lost_time += skua__clock_earlier(time, LONGEST_COLLISION);
+void skua__seat_lose_time(skua__seat *seat, int64_t since) {
+    if (seat) seat->losses.time += skua__clock_earlier(skua__clock_now() - since, LONGEST_COLLISION);
 }
 
-int64_t skua__seat_collect_lost_time(skua__seat *seat) {
-    const int64_t total = seat ? seat->lost_time : 0;
-    if (total) seat->lost_time = 0;
-    return total;
+skua__losses skua__seat_collect_losses(skua__seat *seat) {
+    skua__losses losses = {0};
+    if (!seat) return losses;
+    losses = seat->losses;
+    seat->losses = (skua__losses){0};
+    return losses;
 }
 
 /* A thread that has vanished may have been inside one lock, and would hold up the revokers of all. */
@@ -81,5 +83,5 @@ void skua__biased_lock_contended(skua__biased_lock *self, skua__seat *seat) {
     unsigned round = SKUA__BACKOFF_LONG;
     do skua__backoff(&round);
     while (!skua__lock_try_if_free(&self->lock) && !skua__bias_revoke(&self->bias, seat));
-    skua__seat_lose_time(seat, skua__clock_now() - began);
+    skua__seat_lose_time(seat, began);
 }

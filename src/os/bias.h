@@ -18,11 +18,17 @@
 #define SKUA__BIAS_PATIENCE 100 /* spins that a revoker gives the favourite to answer */
 #endif
 
+/* What sharing locks with other threads has cost one thread. */
+typedef struct skua__losses {
+    int64_t time; /* spent pausing */
+    int64_t hops; /* mutexes that came from another thread by way of a wait */
+} skua__losses;
+
 /* One thread's at a time. Never freed, since a lock may remember it for ever. A thread without one passes NULL. */
 typedef struct skua__seat {
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(bool) is_inside;
     SKUA__ATOMIC(bool) is_taken;
-    int64_t lost_time; /* in collisions with other threads */
+    skua__losses losses;
 } skua__seat;
 
 /* Favours no one when zeroed. */
@@ -38,11 +44,11 @@ typedef struct skua__bias {
 skua__seat *skua__seat_take(void);
 void skua__seat_vacate(skua__seat *seat);
 
-/* Counts the cost of one collision. */
-void skua__seat_lose_time(skua__seat *seat, int64_t time);
+/* Counts the pause after one collision, from `since` until now. */
+void skua__seat_lose_time(skua__seat *seat, int64_t since);
 
-/* The total since the last call. */
-int64_t skua__seat_collect_lost_time(skua__seat *seat);
+/* The totals since the last call. */
+skua__losses skua__seat_collect_losses(skua__seat *seat);
 
 /* In the child of a fork(). */
 void skua__seats_reset(void);

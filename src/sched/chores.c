@@ -21,6 +21,7 @@ enum {
 
 static void renew_budget(skua__worker *worker, int64_t elapsed) {
     int32_t allowance = worker->chores.allowance;
+    worker->chores.spent += allowance - skua__load(&worker->head.budget, relaxed);
     if (elapsed / 2 > ROUND_TARGET)
         allowance = (int32_t)((int64_t)allowance * ROUND_TARGET / elapsed);
     else if (elapsed < ROUND_TARGET)
@@ -94,8 +95,8 @@ void skua__chores_do(skua__worker *worker) {
     skua__gather_alarms(worker, worker->alarms);
     bool gathered = skua__gather_woken(worker);
     if (now >= chores->next_patrol) {
-        worker->joins_huddle =
-            skua__huddle_review(worker, now - chores->next_patrol + PATROL_PERIOD, chores->allowance == MAX_ALLOWANCE);
+        worker->joins_huddle = skua__huddle_review(worker, now - chores->next_patrol + PATROL_PERIOD, chores->spent);
+        chores->spent = 0;
         chores->next_patrol = now + PATROL_PERIOD;
         skua__count(&worker->patrols, 1);
         skua__gather_events(worker);

@@ -4,13 +4,16 @@
 
 enum {
     LOST_FRACTION = 4, /* a worker that loses one part in this many is fighting */
+    BRISK_TIME = 50,   /* for each unit of the budget, lost time aside: so 150 ns a call, or 600 a switch */
+    HOP_TIME = 5000,   /* a theft, and a search by the worker that lost the mutex */
     LEASE = 250000,    /* of an offer, a spell or a guest's patience; more than the time between two reviews */
     SHORTEST_SPELL = 500000,
     LONGEST_SPELL = 8000000,
     RELAPSE_TIME = 1000000,
 };
 
-static void host(skua__worker *worker, skua__worker *guest) {
+static void take_in_guests(skua__worker *worker) {
+    const skua_pool *const pool = worker->pool;
     skua__chores *const chores = &worker->chores;
     if (worker->now >= chores->spell_end) {
         const bool relapsed = worker->now < chores->spell_end + RELAPSE_TIME;
@@ -18,20 +21,22 @@ static void host(skua__worker *worker, skua__worker *guest) {
         chores->spell_end = worker->now + chores->spell;
     }
     skua__store(&worker->keeps_until, worker->now + LEASE, relaxed);
-    skua__steal_all(worker, guest);
+    for (unsigned i = 0; i < skua__pool_worker_count(pool); i++)
+        if (skua__load(&pool->workers[i]->is_guest, relaxed)) skua__steal_all(worker, pool->workers[i]);
 }
 
-bool skua__huddle_review(skua__worker *worker, int64_t elapsed, bool is_brisk) {
+bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
     skua__huddle *const huddle = &worker->pool->huddle;
     const int64_t now = worker->now;
+    const skua__losses lost = skua__seat_collect_losses(worker->seat);
+    const bool is_brisk = elapsed - lost.time < spent * BRISK_TIME;
     const bool is_host = skua__load(&huddle->host, relaxed) == worker;
-    skua__worker *const guest = is_host ? skua__load(&huddle->guest, relaxed) : NULL;
-    if (guest)
-        host(worker, guest);
+    if (is_host && skua__load(&huddle->guests, relaxed))
+        take_in_guests(worker);
     else if (is_brisk && now < worker->chores.spell_end)
         skua__store(&worker->keeps_until, skua__clock_earlier(now + LEASE, worker->chores.spell_end), relaxed);
 
-    if (skua__seat_collect_lost_time(worker->seat) * LOST_FRACTION < elapsed || !is_brisk) return false;
+    if (!is_brisk || (lost.time + lost.hops * HOP_TIME) * LOST_FRACTION < elapsed) return false;
     if (!is_host && now < skua__load(&huddle->offer_end, relaxed)) return true;
     skua__store(&huddle->host, worker, relaxed);
     skua__store(&huddle->offer_end, now + LEASE, relaxed);
@@ -40,11 +45,12 @@ bool skua__huddle_review(skua__worker *worker, int64_t elapsed, bool is_brisk) {
 
 void skua__huddle_join(skua__worker *worker) {
     skua__huddle *const huddle = &worker->pool->huddle;
-    skua__worker *none = NULL;
-    if (!skua__cas(&huddle->guest, &none, worker, relaxed, relaxed)) return;
     const int64_t end = skua__clock_now() + LEASE;
     skua__store(&worker->keeps_until, end, relaxed);
+    skua__store(&worker->is_guest, true, relaxed);
+    skua__fetch_add(&huddle->guests, 1, relaxed);
     for (unsigned round = 0; skua__worker_queued(worker) > 0 && skua__clock_now() < end;) skua__backoff(&round);
+    skua__fetch_sub(&huddle->guests, 1, relaxed);
+    skua__store(&worker->is_guest, false, relaxed);
     skua__store(&worker->keeps_until, 0, relaxed);
-    skua__store(&huddle->guest, NULL, relaxed);
 }

@@ -10,9 +10,9 @@
 
 #include "sched/pool.h"
 
-/* For a busy worker, `elapsed` after the last call; it is brisk if its tasks do little between their calls into Skua.
- * True if it should leave its loop and call skua__huddle_join(). */
-bool skua__huddle_review(skua__worker *worker, int64_t elapsed, bool is_brisk);
+/* For a busy worker, which has `spent` that much budget in the time `elapsed` since the last call. True if it should
+ * leave its loop and call skua__huddle_join(). */
+bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent);
 
 /* On the thread's own stack: waits briefly for the host to take the worker's tasks. */
 void skua__huddle_join(skua__worker *worker);

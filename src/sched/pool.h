@@ -46,7 +46,8 @@ typedef struct skua__monitor {
 
 /* See sched/huddle.h. */
 typedef struct skua__huddle {
-    SKUA__ATOMIC(skua__worker *) host, guest;
+    SKUA__ATOMIC(skua__worker *) host;
+    SKUA__ATOMIC(unsigned) guests;
     SKUA__ATOMIC(int64_t) offer_end;
 } skua__huddle;
 

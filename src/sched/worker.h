@@ -25,6 +25,7 @@ typedef struct skua__chores {
     int64_t next_patrol, next_promotion;
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
+    int64_t spent;            /* of the budget, since the last patrol */
     int64_t spell, spell_end; /* as the host of a huddle */
     int64_t lap_end;          /* see skua__worker_is_in_lap() */
 } skua__chores;
@@ -94,6 +95,7 @@ typedef struct skua__worker {
     SKUA__ATOMIC(uint64_t) turns;      /* tasks and jobs started or resumed: others watch it for progress */
     SKUA__ATOMIC(uint64_t) patrols;    /* likewise: rounds of its slower chores */
     SKUA__ATOMIC(int64_t) keeps_until; /* till then, only a huddle's host should steal from it */
+    SKUA__ATOMIC(bool) is_guest;       /* and that host should take all */
 
     alignas(SKUA__CACHE_LINE) skua__sleeper sleeper;
     skua__parker parker;

@@ -18,11 +18,7 @@ enum {
     HAND_OFF = 16, /* the head of the line is starving */
 };
 
-enum {
-    PATIENCE_NANOSECONDS = 1000000,
-    HOP_NANOSECONDS = 5000, /* what it costs for the mutex to change workers by way of a wait */
-    SPIN_ROUNDS = 4,
-};
+enum { PATIENCE_NANOSECONDS = 1000000, SPIN_ROUNDS = 4 };
 
 typedef enum turn { TURN_TO_TRY, TURN_TO_OWN } turn; /* what a waiter is woken with */
 
@@ -82,7 +78,7 @@ static bool lock_or_guard(skua__mutex *self, uint64_t mine, uint64_t *state) {
 static SKUA__NOINLINE void lock_slowly(skua__mutex *self, const char *call) {
     const int64_t began = skua__clock_now();
     if (spin_for(self)) {
-        skua__seat_lose_time(skua__seat_here(), skua__clock_now() - began);
+        skua__seat_lose_time(skua__seat_here(), began);
         return;
     }
     skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, call);
@@ -100,7 +96,7 @@ static SKUA__NOINLINE void lock_slowly(skua__mutex *self, const char *call) {
         if (skua__wait_park(&wait, self) == TURN_TO_OWN) break;
     }
     skua__seat *const seat = skua__seat_here();
-    if (skua__bias_count_turn(&self->bias, seat) == 0) skua__seat_lose_time(seat, HOP_NANOSECONDS);
+    if (skua__bias_count_turn(&self->bias, seat) == 0 && seat) seat->losses.hops++;
 }
 
 /* Called with the guard. */

@@ -10,6 +10,6 @@ uint64_t skua__word_guard_contended(skua__word *word) {
         skua__backoff(&round);
         state = skua__load(word, relaxed);
     } while (!skua__word_try_guard(word, state));
-    skua__seat_lose_time(skua__seat_here(), skua__clock_now() - began);
+    skua__seat_lose_time(skua__seat_here(), began);
     return state;
 }
