@@ -13,6 +13,7 @@ enum {
     SPIN_TIME = 30000,
     GLANCE_TIME = 4000, /* after a nap: just enough to see whether a victim has stalled */
     PAUSES_PER_SWEEP = 8,
+    PAUSES_PER_RIVAL = 32, /* each look costs a busy worker a cache miss, so many searchers each look less often */
     CHASE_PAUSE = 2000,
     LONG_LULL = SPIN_TIME + 15000, /* allowing for the time that a wake-up takes */
     LULLS_TO_STOP_SPINNING = 2,
@@ -42,7 +43,8 @@ static bool sweep(skua__worker *worker, skua__hunt *hunt) {
 }
 
 static void pause_briefly(skua__worker *worker) {
-    for (int pause = 0; pause < PAUSES_PER_SWEEP; pause++) skua__spin_hint();
+    const unsigned pauses = PAUSES_PER_SWEEP + PAUSES_PER_RIVAL * worker->pacing.rivals;
+    for (unsigned pause = 0; pause < pauses; pause++) skua__spin_hint();
     worker->now = skua__clock_now();
 }
 
@@ -170,9 +172,12 @@ void skua__search(skua__worker *worker) {
 
     skua__deque_share(&worker->head.deque); /* others are short of work too, so they will want what comes next */
     skua__store(&worker->is_idle, true, relaxed);
-    const int64_t patience = spin_time(worker, skua__idle_begin_search(&pool->idle));
+    const skua__idle_census census = skua__idle_begin_search(&pool->idle);
+    const int64_t patience = spin_time(worker, census);
+    worker->pacing.rivals = census.searching - 1;
     search_until_found(worker, &hunt, patience);
     skua__store(&worker->is_idle, false, relaxed);
+    worker->pacing.rivals = 0;
     const skua__idle_duty duty = skua__idle_end_search(&pool->idle);
     review_lull(&worker->pacing, worker->now - began, patience);
     worker->owes_watch = false;

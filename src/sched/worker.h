@@ -38,6 +38,7 @@ typedef struct skua__pacing {
     bool paid;                        /* the last steal */
     bool is_chasing;                  /* it has just caught up with a stream of submissions */
     unsigned long_lulls;              /* spells without work, in a row, that outlasted any spin */
+    unsigned rivals;                  /* other searchers, when this search began */
     unsigned spin_ban, next_spin_ban; /* lulls to pass without spinning */
 } skua__pacing;
 
