@@ -63,12 +63,13 @@ static void overflow_among(uint64_t parked, bool leaps) {
 Test(overflow, dies_at_the_guard, .signal = SIGSEGV) { overflow_among(NEIGHBOURS, false); }
 Test(overflow, by_one_huge_frame_cannot_leap_the_guard, .signal = SIGSEGV) { overflow_among(NEIGHBOURS, true); }
 
-Test(overflow, dies_at_the_guard_on_an_old_kernel, .signal = SIGSEGV) {
+/* An emulator has no seccomp, and is like an old kernel as it is. */
+Test(overflow, dies_at_the_guard_on_an_old_kernel, .signal = SIGSEGV, .disabled = EMULATED) {
     old_kernel_without(KERNEL_ALL_FEATURES);
     overflow_among(NEIGHBOURS, false);
 }
 
 Test(overflow, dies_at_a_roaming_guard, .signal = SIGSEGV, .disabled = UNDER_TSAN) { /* too many fibers for TSan */
-    old_kernel_without(KERNEL_ALL_FEATURES);
+    if (!EMULATED) old_kernel_without(KERNEL_ALL_FEATURES);
     overflow_among(SKUA__FIXED_GUARDS + SKUA__ROAMING_GUARDS + NEIGHBOURS, false);
 }

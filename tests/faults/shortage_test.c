@@ -67,6 +67,9 @@ static long fail_in_turn(unsigned kinds) {
     return total;
 }
 
+/* qemu-user cannot start threads in these children, and valgrind is not heard from them. */
+TestSuite(shortage, .disabled = EMULATED);
+
 Test(shortage, of_memory) { GT(fail_in_turn(FAULT_ALLOCATION), 0); }
 Test(shortage, of_address_space) { GT(fail_in_turn(FAULT_MMAP), 0); }
 Test(shortage, in_madvise) { GT(fail_in_turn(FAULT_MADVISE), 0); }

@@ -88,7 +88,7 @@ TASK(expect_no_huge_pages) {
 }
 
 /* The crowds above show this only on a machine that gives huge pages unasked. */
-Test(stacks, are_kept_off_transparent_huge_pages) {
+Test(stacks, are_kept_off_transparent_huge_pages, .disabled = UNDER_QEMU) {
     if (access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0) cr_skip_test("this kernel has none");
     run_in_task(NULL, expect_no_huge_pages, NULL);
     EQ(finished, 1);
