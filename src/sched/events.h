@@ -2,14 +2,21 @@
  * lists the probes, each of which is a no-op until it is watched.
  *
  * Starts and switches do not even test for a trace. Their code is compiled twice, and `may_trace` is a constant: a
- * traced worker's fibers run a loop of their own, and its thread never seems plain, so its tasks leave by the slow
- * path. */
+ * traced worker's fibers run their own loop, and its thread never seems plain, so its tasks leave by the slow path. */
 #ifndef SKUA_SCHED_EVENTS_H
 #define SKUA_SCHED_EVENTS_H
 
 #include "os/probe.h"
-#include "sched/trace.h"
 #include "sched/worker.h"
+
+/* Each event as a mark on the caller's track. The last two also take a NULL worker. */
+SKUA__COLD void skua__trace_run(const skua__worker *worker, const skua__fiber *fiber);
+SKUA__COLD void skua__trace_name(skua__fiber *fiber, const char *name);
+SKUA__COLD void skua__trace_park(const skua__worker *worker, const skua__fiber *fiber);
+SKUA__COLD void skua__trace_finish(const skua__worker *worker);
+SKUA__COLD void skua__trace_steal(const skua__worker *worker, const skua__worker *victim, int64_t count);
+SKUA__COLD void skua__trace_wake(const skua__worker *worker, skua__fiber *fiber);
+SKUA__COLD void skua__trace_handoff(const skua__worker *worker);
 
 SKUA__INLINE bool skua__is_traced(const skua__worker *worker) {
     return SKUA__UNLIKELY(worker ? worker->track != NULL : skua__load(&skua__tracing, relaxed));

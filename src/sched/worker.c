@@ -2,7 +2,6 @@
 
 #include "sched/pool.h"
 #include "sched/record.h"
-#include "sched/trace.h"
 
 /* Exported, because the inline fork and join read it; and only ever from assembly. */
 SKUA_API __attribute__((used)) SKUA__THREAD_LOCAL skua__worker *skua__this_worker;

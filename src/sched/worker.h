@@ -8,6 +8,7 @@
 #include "sched/fiber.h"
 #include "sched/idle.h"
 #include "struct/run_queue.h"
+#include "trace/track.h"
 
 /* Totals that only the worker writes, so that no per-task counter is shared. */
 typedef struct skua__counters {
@@ -69,9 +70,9 @@ typedef struct skua__worker {
     alignas(SKUA__CACHE_LINE) skua__worker_head head;
     /* The worker's alone. */
     skua_pool *pool;
-    skua__seat *seat;          /* or NULL */
-    struct skua__track *track; /* NULL unless there is a trace */
-    int64_t now;               /* its last reading of the clock */
+    skua__seat *seat;   /* or NULL */
+    skua__track *track; /* NULL unless there is a trace */
+    int64_t now;        /* its last reading of the clock */
     skua__thread_state thread_state;
     unsigned start_streak;  /* new tasks in a row, while woken ones waited */
     unsigned resume_streak; /* and the other way round */

@@ -1,9 +1,12 @@
-#include "sched/trace.h"
+#include "trace/track.h"
 
 #include "os/keep_errno.h"
+#include "os/list.h"
+#include "os/lock.h"
 #include "os/memory.h"
-#include "os/text.h"
-#include "sched/timeline.h"
+#include "os/parker.h"
+#include "os/thread.h"
+#include "trace/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +47,7 @@ static bool add(track *to, skua__mark mark) {
     const uint64_t added = skua__load(&to->added, relaxed);
     const uint64_t used = added - skua__load(&to->taken, acquire); /* pairs with drain() */
     if (used >= RING_SIZE - 1 && mark.kind != SKUA__MARK_STOP) {
-        skua__count(&to->dropped, 1);
+        skua__store(&to->dropped, skua__load(&to->dropped, relaxed) + 1, relaxed);
         return false;
     }
     mark.time = skua__clock_now();
@@ -53,8 +56,8 @@ static bool add(track *to, skua__mark mark) {
     return true;
 }
 
-static bool add_from_anywhere(const skua__worker *worker, skua__mark mark) {
-    if (worker) return add(worker->track, mark);
+bool skua__track_add(track *to, skua__mark mark) {
+    if (to) return add(to, mark);
     if (!skua__load(&skua__tracing, acquire)) return false; /* pairs with begin() */
     skua__lock_take(&trace.others_lock);
     const bool added = add(trace.others, mark);
@@ -62,57 +65,18 @@ static bool add_from_anywhere(const skua__worker *worker, skua__mark mark) {
     return added;
 }
 
-static skua__mark mark_of(skua__mark_kind kind, const skua__fiber *fiber) {
-    return (skua__mark){.kind = kind, .fn = (uintptr_t)skua__load(&fiber->fn, relaxed)};
-}
+void skua__track_begin_slice(track *on, skua__mark run) { on->in_slice = add(on, run); }
 
-static void name_slice(track *of, const char *name) {
-    if (!name || !of || !of->in_slice) return;
+void skua__track_name_slice(track *on, const char *name) {
+    if (!name || !on->in_slice) return;
     skua__mark mark = {.kind = SKUA__MARK_NAME};
     memcpy(mark.name, name, strlen(name) + 1);
-    add(of, mark);
+    add(on, mark);
 }
 
-void skua__trace_run(const skua__worker *worker, const skua__fiber *fiber) {
-    skua__mark mark = mark_of(SKUA__MARK_RUN, fiber);
-    if (skua__load(&fiber->waits_in, relaxed)) mark.wake = fiber->traced_wake;
-    worker->track->in_slice = add(worker->track, mark);
-    name_slice(worker->track, fiber->traced_name);
-}
-
-/* Copied now, so that tracing a program never makes it read a name that it has freed. */
-void skua__trace_name(skua__fiber *fiber, const char *name) {
-    SKUA__KEEP_ERRNO();
-    free(fiber->traced_name);
-    fiber->traced_name = name ? strndup(name, skua__text_fit(name, SKUA__MARK_NAME_SIZE - 1)) : NULL;
-    if (name) name_slice(skua__worker_here()->track, fiber->traced_name);
-}
-
-static void end_slice(track *of, const char *cause) {
-    if (of->in_slice) add(of, (skua__mark){.kind = SKUA__MARK_STOP, .call = cause});
-    of->in_slice = false;
-}
-
-void skua__trace_park(const skua__worker *worker, const skua__fiber *fiber) {
-    const char *const call = skua__load(&fiber->waits_in, relaxed);
-    end_slice(worker->track, call ? call : "yield");
-}
-
-void skua__trace_finish(const skua__worker *worker) { end_slice(worker->track, "return"); }
-
-void skua__trace_steal(const skua__worker *worker, const skua__worker *victim, int64_t count) {
-    add(worker->track, (skua__mark){.kind = SKUA__MARK_STEAL, .victim = victim->index, .count = count});
-}
-
-void skua__trace_wake(const skua__worker *worker, skua__fiber *fiber) {
-    static SKUA__ATOMIC(uint32_t) last_wake;
-    skua__mark mark = mark_of(SKUA__MARK_WAKE, fiber);
-    mark.wake = skua__fetch_add(&last_wake, 1, relaxed) + 1;
-    fiber->traced_wake = add_from_anywhere(worker, mark) ? mark.wake : 0;
-}
-
-void skua__trace_handoff(const skua__worker *worker) {
-    add_from_anywhere(worker, (skua__mark){.kind = SKUA__MARK_HANDOFF});
+void skua__track_end_slice(track *on, const char *cause) {
+    if (on->in_slice) add(on, (skua__mark){.kind = SKUA__MARK_STOP, .call = cause});
+    on->in_slice = false;
 }
 
 /* ---- Writing: all under the lock, but for the writer's pauses ---- */
@@ -122,10 +86,10 @@ static track *track_at(skua__node *node) { return SKUA__CONTAINER(node, track, n
 /* True if the ring was filling up. */
 static bool drain(track *from) {
     const uint64_t first = skua__load(&from->taken, relaxed);
-    const uint64_t end = skua__load(&from->added, acquire);
+    const uint64_t end = skua__load(&from->added, acquire); /* pairs with add() */
     for (uint64_t i = first; i < end; i++) {
         skua__timeline_add(&trace.timeline, &from->lane, &from->marks[i % RING_SIZE]);
-        skua__store(&from->taken, i + 1, release);
+        skua__store(&from->taken, i + 1, release); /* pairs with add() */
     }
     const uint64_t dropped = skua__load(&from->dropped, relaxed);
     trace.timeline.dropped += dropped - from->counted_drops;
@@ -172,7 +136,7 @@ static track *new_track(const char *name) {
 static void begin(const char *path) {
     trace.has_begun = true;
     if (skua__timeline_open(&trace.timeline, path, trace.is_child) && (trace.others = new_track("other threads")))
-        skua__store(&skua__tracing, true, release);
+        skua__store(&skua__tracing, true, release); /* pairs with skua__track_add() */
 }
 
 static track *new_worker_track(const char *pool_name, unsigned index) {

@@ -1,40 +1,13 @@
 /* A trace's file, in Chrome's JSON array format, which viewers accept even if a crash has left it without its end.
  * For one thread at a time. */
-#ifndef SKUA_SCHED_TIMELINE_H
-#define SKUA_SCHED_TIMELINE_H
+#ifndef SKUA_TRACE_TIMELINE_H
+#define SKUA_TRACE_TIMELINE_H
 
 #include "os/symbols.h"
+#include "trace/mark.h"
 
 #include <stdbool.h>
 #include <stdio.h>
-
-typedef enum skua__mark_kind {
-    SKUA__MARK_RUN, /* a slice begins */
-    SKUA__MARK_NAME,
-    SKUA__MARK_STOP, /* it ends */
-    SKUA__MARK_WAKE,
-    SKUA__MARK_STEAL,
-    SKUA__MARK_HANDOFF,
-} skua__mark_kind;
-
-enum { SKUA__MARK_NAME_SIZE = 48 };
-
-typedef struct skua__mark {
-    int64_t time;
-    skua__mark_kind kind;
-    union {
-        struct {
-            uintptr_t fn;
-            uint32_t wake;    /* WAKE, and the RUN that it leads to: a number of its own. Else 0. */
-            const char *call; /* STOP: how the slice ended. Static. */
-        };
-        struct {
-            unsigned victim;
-            int64_t count;
-        };
-        char name[SKUA__MARK_NAME_SIZE];
-    };
-} skua__mark;
 
 /* One row of the timeline, and the slice that is open on it. */
 typedef struct skua__lane {

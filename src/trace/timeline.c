@@ -1,4 +1,4 @@
-#include "sched/timeline.h"
+#include "trace/timeline.h"
 
 #include "os/clock.h"
 #include "os/text.h"
