@@ -70,7 +70,7 @@ static bool offer_work(skua__worker *worker, bool has_backlog) {
     skua__chores *const chores = &worker->chores;
     chores->skips_outside = has_backlog && !chores->skips_outside;
     if (!chores->skips_outside) {
-        const bool buries = skua__deque_size(&worker->head.deque) > 0;
+        const bool buries = skua__worker_has_unstarted(worker);
         if (!skua__gather_unstarted(worker, buries ? 1 : SKUA__GATHER_BATCH)) return false;
         return worker->start_is_due = true;
     }

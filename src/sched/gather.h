@@ -36,7 +36,11 @@ int64_t skua__pool_next_due(const skua_pool *pool);
 /* Whether an alarm or the poller lacks a sleeper to watch it. */
 bool skua__pool_is_unwatched(const skua_pool *pool);
 
-/* Pays `owes_watch`, before the worker runs a task. */
 void skua__worker_pass_watch(skua__worker *worker);
+
+/* Pays `owes_watch`, before the worker runs a task. */
+SKUA__INLINE void skua__worker_pay_watch(skua__worker *worker) {
+    if (SKUA__UNLIKELY(worker->owes_watch)) skua__worker_pass_watch(worker);
+}
 
 #endif

@@ -153,7 +153,7 @@ void skua__join_slowly(skua_job *job) {
     }
     if (is_deep) {
         worker->start_is_due = true; /* parking hands the job, most likely the newest entry, to a fresh fiber */
-    } else if (worker && skua__deque_size(&worker->head.deque) <= 0 && skua__run_queue_size(&worker->woken) <= 0) {
+    } else if (worker && !skua__worker_has_unstarted(worker) && !skua__worker_has_woken(worker)) {
         for (int spin = 0; spin < JOIN_SPINS; spin++) {
             if (state_of(job) == JOB_DONE) return;
             skua__spin_hint();

@@ -13,7 +13,7 @@
 #ifndef SKUA_SCHED_WAIT_H
 #define SKUA_SCHED_WAIT_H
 
-#include "sched/run.h"
+#include "sched/suspend.h"
 #include "sched/wake.h"
 
 typedef enum skua__wait_kind {

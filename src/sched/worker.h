@@ -133,6 +133,14 @@ void skua__worker_set_here(skua__worker *worker);
 
 SKUA__INLINE skua__task *skua__worker_task(const skua__worker *worker) { return skua__task_of(worker->head.task); }
 
+/* Anyone: whether it has queued work of either kind. The answer may be stale. */
+SKUA__INLINE bool skua__worker_has_unstarted(const skua__worker *worker) {
+    return skua__deque_size(&worker->head.deque) > 0;
+}
+SKUA__INLINE bool skua__worker_has_woken(const skua__worker *worker) {
+    return skua__run_queue_size(&worker->woken) > 0;
+}
+
 /* The release pairs with skua__pool_total(): a drain must see all that a completed task did. */
 SKUA__INLINE void skua__count(SKUA__ATOMIC(uint64_t) *counter, uint64_t amount) {
     skua__store(counter, skua__load(counter, relaxed) + amount, release);
