@@ -69,9 +69,11 @@ SKUA__ALWAYS_INLINE bool skua__job_try_fork(skua_job *job, skua_task_fn *fn, voi
     return true;
 }
 
+SKUA__ALWAYS_INLINE skua_job *skua__job_of(uintptr_t owner) { return (skua_job *)(owner - SKUA__OWNER_JOB); }
+
 static inline void skua__job_moved(uintptr_t owner, int64_t index) {
     if (!(owner & SKUA__OWNER_JOB)) return;
-    skua_job *const job = (skua_job *)(owner - SKUA__OWNER_JOB);
+    skua_job *const job = skua__job_of(owner);
     skua__store(&job->index, skua__load(&job->index, relaxed) < 0 ? ~index : index, relaxed);
 }
 

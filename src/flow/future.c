@@ -74,7 +74,7 @@ void skua__future_let_go(skua_future *self) {
 }
 
 void skua_future_retain(skua_future *future) {
-    if (future && skua__fetch_add(&future->word, SKUA__FUTURE_HANDLE, relaxed) & SKUA__FUTURE_HANDLE << 27)
+    if (future && skua__fetch_add(&future->word, SKUA__FUTURE_HANDLE, relaxed) & SKUA__FUTURE_HANDLES_FULL)
         skua__fatal(__func__, "too many references");
 }
 

@@ -4,7 +4,8 @@
  * first and the smallest even out the end. Splitting only when a thief asks would save forks, but a fork costs hardly
  * more than the call that it replaces, and one slow range would hold up all the unsplit work behind it. */
 #include "os/memory.h"
-#include "sched/submit.h"
+#include "sched/job.h"
+#include "sched/pool.h"
 
 #include <skua/parallel.h>
 #include <string.h>
@@ -91,19 +92,19 @@ static size_t choose_grain(const skua_pool *pool, size_t count, size_t size) {
     return grain ? grain : 1;
 }
 
-static int run_loop(skua_pool *pool, loop *self, size_t begin, size_t end, void *result) {
+static int run_loop(skua_pool *pool, loop *self, size_t begin, size_t end, void *result, const char *call) {
     if (begin > end) return -EINVAL;
     const int status = skua__pool_resolve(&pool);
     if (status < 0 || begin == end) return status;
     if (self->grain == 0) self->grain = choose_grain(pool, end - begin, self->size);
     range whole = {self, begin, end, result};
-    return skua__run_as_job(pool, run_range, &whole);
+    return skua__run_as_job(pool, run_range, &whole, call);
 }
 
 int skua_parallel_for(skua_pool *pool, size_t begin, size_t end, size_t grain, skua_range_fn *fn, void *arg) {
     if (!fn) return -EINVAL;
     loop self = {.grain = grain, .body = fn, .arg = arg};
-    return run_loop(pool, &self, begin, end, NULL);
+    return run_loop(pool, &self, begin, end, NULL, __func__);
 }
 
 int skua_parallel_reduce(skua_pool *pool, size_t begin, size_t end, size_t grain, void *result, size_t size,
@@ -117,7 +118,7 @@ int skua_parallel_reduce(skua_pool *pool, size_t begin, size_t end, size_t grain
                  .arg = arg,
                  .identity = identity,
                  .size = size};
-    const int status = run_loop(pool, &self, begin, end, result);
+    const int status = run_loop(pool, &self, begin, end, result, __func__);
     partial_free(identity, size);
     return status;
 }

@@ -47,7 +47,6 @@ typedef struct periodic_timer {
 
 static periodic_timer *periodic(skua_timer *timer) { return SKUA__CONTAINER(timer, periodic_timer, timer); }
 static skua_pool *pool_of(const skua_timer *timer) { return timer->alarm.home->pool; }
-static int64_t later(int64_t one, int64_t other) { return one > other ? one : other; }
 static int64_t from_now(skua_duration delay) { return skua__clock_add(skua__clock_now(), delay > 0 ? delay : 0); }
 
 SKUA__INLINE void lock(const skua_timer *timer) { skua__alarms_lock(timer->alarm.home); }
@@ -151,8 +150,8 @@ static void ring(skua__alarm *alarm) {
     if (SKUA__LIKELY(worker && skua__submit_here(worker, item) == 0)) return;
     int64_t retry = from_now(worker ? QUEUE_RETRY : 1); /* the monitor leaves it to the first worker that is free */
     lock(timer);
-    if (worker) retry = alarm->home->last_retry = later(retry, alarm->home->last_retry + RETRY_SPACING);
-    put_down_and_unlock(timer, later(alarm->entry.deadline, retry));
+    if (worker) retry = alarm->home->last_retry = skua__clock_later(retry, alarm->home->last_retry + RETRY_SPACING);
+    put_down_and_unlock(timer, skua__clock_later(alarm->entry.deadline, retry));
 }
 
 /* ---- Closing the pool ---- */

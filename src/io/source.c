@@ -106,9 +106,7 @@ int skua__source_observe(skua__observer *observer, skua__task *task, const skua_
 
 void skua__source_withdraw(skua__observer *observer) {
     skua__source *const source = observer->source;
-    skua__lock_take(&source->lock);
-    skua__waiter_withdraw(&observer->waiter, &source->observers);
-    skua__lock_release(&source->lock);
+    skua__waiter_lock_and_withdraw(&observer->waiter, &source->observers, &source->lock);
 }
 
 /* Under the lock. Once a single shot is spent, every observer must arm again. */

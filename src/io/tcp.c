@@ -129,7 +129,7 @@ static int64_t end_of_share(int64_t end, size_t untried) {
     if (end == SKUA__NEVER) return end;
     const int64_t now = skua__clock_now();
     const int64_t share = (end - now) / (int64_t)untried;
-    return skua__clock_earlier(end, now + (share > LEAST_SHARE ? share : LEAST_SHARE));
+    return skua__clock_earlier(end, now + skua__clock_later(share, LEAST_SHARE));
 }
 
 static int connect_to_any(skua_fd **out, skua__addresses *addresses, const skua__wait *wait) {

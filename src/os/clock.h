@@ -15,10 +15,10 @@ static inline int64_t skua__clock_add(int64_t time, int64_t span) {
 }
 
 static inline int64_t skua__clock_earlier(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t skua__clock_later(int64_t a, int64_t b) { return a > b ? a : b; }
 
 static inline struct timespec skua__clock_timespec(int64_t nanoseconds) {
-    const struct timespec result = {nanoseconds / 1000000000, nanoseconds % 1000000000};
-    return result;
+    return (struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000};
 }
 
 static inline int64_t skua__clock_nanoseconds(struct timespec time) { return time.tv_sec * 1000000000 + time.tv_nsec; }

@@ -3,6 +3,7 @@
 #include "os/compiler.h"
 #include "os/keep_errno.h"
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@ enum {
     LINE_ALIGNED = 6, /* jemalloc's flags hold the logarithm of the alignment */
     SMALLEST_MAPPED = 256 << 10,
 };
-_Static_assert(1 << LINE_ALIGNED == SKUA__CACHE_LINE, "the flag must ask for a cache line");
+static_assert(1 << LINE_ALIGNED == SKUA__CACHE_LINE, "the flag must ask for a cache line");
 
 static bool has_jemalloc(void) { return mallocx && sdallocx; }
 

@@ -5,7 +5,7 @@
 #include "os/clock.h"
 #include "os/futex.h"
 
-typedef enum skua__parker_state { SKUA__PARKER_EMPTY, SKUA__PARKER_ASLEEP, SKUA__PARKER_SIGNALLED } skua__parker_state;
+enum { SKUA__PARKER_EMPTY, SKUA__PARKER_ASLEEP, SKUA__PARKER_SIGNALLED };
 
 typedef struct skua__parker {
     SKUA__ATOMIC(uint32_t) state;

@@ -6,6 +6,7 @@
 #include "os/guard.h"
 #include "os/memory.h"
 #include "os/pages.h"
+#include "os/size.h"
 #include "os/valgrind.h"
 
 #include <stdlib.h>
@@ -28,8 +29,6 @@ typedef struct skua__slab {
     skua__stack stacks[];
 } skua__slab;
 
-static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
-static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 static size_t record_size(size_t capacity) { return sizeof(skua__slab) + capacity * sizeof(skua__stack); }
 static skua__slab *slab_of(skua__node *node) { return node ? SKUA__CONTAINER(node, skua__slab, node) : NULL; }
 
@@ -40,11 +39,12 @@ static size_t stride(const skua__stack_arena *arena) {
 
 /* How many stacks to try for, when the arena has `existing`. */
 static size_t next_capacity(const skua__stack_arena *arena, size_t existing) {
-    const size_t wanted = smaller(larger(existing, FIRST_SLAB_STACKS), larger(LARGEST_SLAB / stride(arena), 1));
+    const size_t wanted =
+        skua__smaller(skua__larger(existing, FIRST_SLAB_STACKS), skua__larger(LARGEST_SLAB / stride(arena), 1));
     const size_t room = skua__pages_room();
     const size_t spare = room > HOST_ROOM ? (room - HOST_ROOM) / stride(arena) : 0;
     /* Half, since another thread may be taking its share of the same room. */
-    return larger(smaller(wanted, spare / 2), existing < FIRST_SLAB_STACKS);
+    return skua__larger(skua__smaller(wanted, spare / 2), existing < FIRST_SLAB_STACKS);
 }
 
 static skua__slab *slab_create(const skua__stack_arena *arena, size_t existing) {
@@ -104,8 +104,8 @@ static void put_back(skua__stack_arena *arena, skua__stack *stack) {
 /* Under the lock, which it drops meanwhile. Returns one new stack, and leaves the rest of its batch free. */
 static skua__stack *take_uncarved(skua__stack_arena *arena, skua__slab *slab) {
     const size_t first = slab->carved;
-    const size_t batch = smaller(larger(arena->capacity / BATCH_FRACTION, 1), SKUA__PAGES_BATCH);
-    const size_t count = smaller(batch, slab->capacity - first);
+    const size_t batch = skua__smaller(skua__larger(arena->capacity / BATCH_FRACTION, 1), SKUA__PAGES_BATCH);
+    const size_t count = skua__smaller(batch, slab->capacity - first);
     slab->carved += count;
     count_taken(arena, slab, count);
     skua__lock_release(&arena->lock);
@@ -130,7 +130,7 @@ static skua__slab *grow(skua__stack_arena *arena) {
 void skua__stack_arena_init(skua__stack_arena *arena, size_t stack_size) {
     const size_t page = skua__page_size();
     /* The clamp keeps sums from overflowing; a size anywhere near it fails to map. */
-    const size_t clamped = smaller(larger(stack_size, 1), PTRDIFF_MAX / 2);
+    const size_t clamped = skua__smaller(skua__larger(stack_size, 1), PTRDIFF_MAX / 2);
     *arena = (skua__stack_arena){.stack_size = (clamped + page - 1) / page * page};
 }
 
@@ -195,6 +195,6 @@ static void free_batch(skua__stack_arena *arena, skua__stack *const *stacks, siz
 
 void skua__stack_free(skua__stack_arena *arena, skua__stack *const *stacks, size_t count) {
     for (size_t done = 0; done < count; done += SKUA__PAGES_BATCH) {
-        free_batch(arena, stacks + done, smaller(count - done, SKUA__PAGES_BATCH));
+        free_batch(arena, stacks + done, skua__smaller(count - done, SKUA__PAGES_BATCH));
     }
 }

@@ -12,8 +12,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-typedef void exit_fn(void *storage);
-
 static SKUA__THREAD_LOCAL alignas(SKUA__CACHE_LINE) char storage[SKUA__THREAD_STORAGE_SIZE];
 static SKUA__ATOMIC(pthread_key_t) exit_key_plus_one; /* 0 until the first skua__thread_at_exit() that succeeds */
 
@@ -73,7 +71,7 @@ SKUA__NOINLINE void *skua__thread_storage(void) {
     return address;
 }
 
-int skua__thread_at_exit(exit_fn *fn) {
+int skua__thread_at_exit(skua__thread_exit_fn *fn) {
     SKUA__KEEP_ERRNO();
     /* Acquire and release pair here, and publish the key. No lock, so a fork or a failure leaves nothing stuck. */
     pthread_key_t key_plus_one = skua__load(&exit_key_plus_one, acquire);

@@ -39,7 +39,9 @@ int64_t skua__thread_cpu_time(int32_t id);
 enum { SKUA__THREAD_STORAGE_SIZE = 256 };
 void *skua__thread_storage(void);
 
+typedef void skua__thread_exit_fn(void *storage);
+
 /* Has `fn` called when the calling thread exits. The process uses one `fn`. Returns 0 or a negative errno. */
-int skua__thread_at_exit(void (*fn)(void *storage));
+int skua__thread_at_exit(skua__thread_exit_fn *fn);
 
 #endif

@@ -7,7 +7,7 @@
 enum { REST_GRID = 1 << 17, SHORTEST_REST = REST_GRID / 4 };
 
 static int64_t after_rest(const skua__alarms *alarms, int64_t due) {
-    return due > alarms->rests_until ? due : alarms->rests_until;
+    return skua__clock_later(due, alarms->rests_until);
 }
 
 void skua__alarms_init(skua__alarms *alarms, skua_pool *pool) {

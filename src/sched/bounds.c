@@ -1,5 +1,7 @@
 #include "sched/bounds.h"
 
+#include "os/size.h"
+
 int skua__room_take(skua_pool *pool, skua__wait *wait) {
     if (!pool->options.queue_capacity) return 0;
     int status = 0;
@@ -37,7 +39,7 @@ size_t skua__starts_reserve(skua_pool *pool, size_t count) {
     if (!max) return count;
     size_t running = skua__load(&pool->outside_running, relaxed);
     size_t granted;
-    do granted = max - running < count ? max - running : count;
+    do granted = skua__smaller(max - running, count);
     while (granted && !skua__cas(&pool->outside_running, &running, running + granted, acquire, relaxed));
     return granted;
 }

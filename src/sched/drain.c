@@ -2,21 +2,19 @@
 
 #include "sched/wait.h"
 
-uint64_t skua__pool_total(const skua_pool *pool, size_t offset) {
+uint64_t skua__pool_total(const skua_pool *pool, skua__counter counter) {
     uint64_t total = 0;
-    for (unsigned i = 0; i < skua__pool_worker_count(pool); i++) {
-        const void *const counter = (const char *)&pool->workers[i]->counters + offset;
-        total += skua__load((const SKUA__ATOMIC(uint64_t) *)counter, acquire); /* pairs with skua__count() */
-    }
+    for (unsigned i = 0; i < skua__pool_worker_count(pool); i++)
+        total += skua__load(&pool->workers[i]->counters[counter], acquire); /* pairs with skua__count() */
     return total;
 }
 
 uint64_t skua__pool_accepted(const skua_pool *pool) {
-    return SKUA__POOL_TOTAL(pool, spawned) + skua__load(&pool->admitted, relaxed) / SKUA__POOL_ADMITTED;
+    return skua__pool_total(pool, SKUA__SPAWNED) + skua__load(&pool->admitted, relaxed) / SKUA__POOL_ADMITTED;
 }
 
 static bool is_drained(const skua_pool *pool) {
-    const uint64_t ended = SKUA__POOL_TOTAL(pool, completed) + skua__load(&pool->retracted, acquire);
+    const uint64_t ended = skua__pool_total(pool, SKUA__COMPLETED) + skua__load(&pool->retracted, acquire);
     return ended == skua__pool_accepted(pool);
 }
 

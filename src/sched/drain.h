@@ -7,9 +7,8 @@
 
 #include "sched/pool.h"
 
-/* The sum over all workers of the counter at `offset` in skua__counters. */
-uint64_t skua__pool_total(const skua_pool *pool, size_t offset);
-#define SKUA__POOL_TOTAL(pool, counter) skua__pool_total(pool, offsetof(skua__counters, counter))
+/* The sum over all workers. */
+uint64_t skua__pool_total(const skua_pool *pool, skua__counter counter);
 
 /* Tasks accepted so far, those since retracted included. */
 uint64_t skua__pool_accepted(const skua_pool *pool);

@@ -1,5 +1,6 @@
 #include "sched/fiber.h"
 
+#include "os/size.h"
 #include "sched/pool.h"
 
 enum {
@@ -88,7 +89,7 @@ void skua__fiber_store_destroy(skua__fiber_store *store) {
 bool skua__fiber_cache_fill(skua__fiber_cache *cache, skua_pool *pool, skua__context_entry *entry) {
     skua__fiber_store *const store = &pool->fibers;
     skua__lock_take(&store->free_lock);
-    cache->count = store->free_count < BATCH ? (unsigned)store->free_count : BATCH;
+    cache->count = (unsigned)skua__smaller(store->free_count, BATCH);
     for (unsigned i = cache->count; i > 0; i--) cache->fibers[i - 1] = skua__fiber_at(skua__list_pop(&store->free));
     store->free_count -= cache->count;
     if (store->unused_count > store->free_count) store->unused_count = store->free_count;

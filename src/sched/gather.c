@@ -47,8 +47,8 @@ bool skua__gather_unstarted(skua__worker *worker, size_t max) {
 skua__poller *skua__poller_take(skua_pool *pool) {
     /* These pair with whoever installs or gives back the poller and then looks for a sleeper. */
     skua__poller *const poller = skua__load(&pool->poller, seq_cst);
-    return poller && !skua__load(&poller->taken, seq_cst) && !skua__exchange(&poller->taken, true, acquire) ? poller
-                                                                                                            : NULL;
+    if (!poller || skua__load(&poller->taken, seq_cst)) return NULL;
+    return skua__exchange(&poller->taken, true, acquire) ? NULL : poller; /* pairs with skua__poller_finish() */
 }
 
 void skua__poller_finish(skua__worker *worker, skua__poller *poller, bool ready) {

@@ -58,7 +58,7 @@ skua__idle_census skua__idle_begin_search(skua__idle *idle) {
 }
 
 skua__idle_duty skua__idle_end_search(skua__idle *idle) {
-    skua__idle_duty duty = {0, false, false};
+    skua__idle_duty duty = {0};
     skua__lock_take(&idle->lock);
     idle->searching--;
     duty.relays = is_unguarded(idle);
@@ -68,7 +68,7 @@ skua__idle_duty skua__idle_end_search(skua__idle *idle) {
 }
 
 skua__idle_duty skua__idle_begin_sleep(skua__idle *idle, skua__sleeper *sleeper, skua__sleep_request request) {
-    skua__idle_duty duty = {0, false, false};
+    skua__idle_duty duty = {0};
     skua__lock_take(&idle->lock);
     idle->searching--;
     idle->sleeping++;

@@ -49,9 +49,9 @@ static void run_outside_job(skua__owner *owner, skua__task *task, skua_task_fn *
 static skua__owner outside_jobs = {run_outside_job};
 
 /* Queues a job, which no deque holds, on a pool that is not the caller's. */
-static int send_job(skua_pool *pool, skua_job *job, skua_duration timeout) {
+static int send_job(skua_pool *pool, skua_job *job, skua_duration timeout, const char *call) {
     if (!skua__worker_here() && skua__keys_finish_at_thread_exit() < 0) return -ENOMEM;
-    skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, timeout, "skua_parallel_for");
+    skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, timeout, call);
     return skua__submit_outside(pool, skua__item_of(&outside_jobs, job->fn, job), &wait);
 }
 
@@ -74,12 +74,13 @@ void skua__fork_slowly(skua_job *job, skua_task_fn *fn, void *arg) {
         const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
         skua__store(&job->index, state & JOB_LIMITED ? ~bottom : bottom, relaxed);
         skua__job_push(worker, job, bottom);
-    } else if (worker || skua__default_pool(&pool) < 0 || send_job(pool, job, SKUA_NOWAIT) < 0) {
+    } else if (worker || skua__default_pool(&pool) < 0 || send_job(pool, job, SKUA_NOWAIT, "skua_fork") < 0) {
         skua__store(&job->state, state | JOB_UNQUEUED, relaxed);
     }
 }
 
-static uintptr_t state_of(const skua_job *job) { return skua__load(&job->state, acquire); /* pairs with its end */ }
+/* Pairs with the end of skua__job_run(). */
+static uintptr_t state_of(const skua_job *job) { return skua__load(&job->state, acquire); }
 
 static void await_job(skua_job *job) {
     uintptr_t state = state_of(job);
@@ -178,12 +179,12 @@ void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_
     skua_join(&first);
 }
 
-int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg) {
+int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg, const char *call) {
     const skua__worker *const worker = skua__worker_here();
     skua_job job;
     if (!worker || worker->pool != pool) {
         init_job(&job, fn, arg);
-        const int status = send_job(pool, &job, SKUA_FOREVER);
+        const int status = send_job(pool, &job, SKUA_FOREVER, call);
         if (status == 0) await_job(&job);
         return status;
     }

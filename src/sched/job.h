@@ -7,8 +7,6 @@
 
 #include <skua/fork.h>
 
-static inline skua_job *skua__job_of(uintptr_t owner) { return (skua_job *)(owner - SKUA__OWNER_JOB); }
-
 /* Owner, of a deque that is not empty. */
 SKUA__INLINE bool skua__newest_is_job(const skua__deque *deque) {
     return skua__deque_peek(deque, skua__load(&deque->bottom, relaxed) - 1) & SKUA__OWNER_JOB;
@@ -16,5 +14,9 @@ SKUA__INLINE bool skua__newest_is_job(const skua__deque *deque) {
 
 /* Runs a job on a task header that is not its forker's, and tells the joiner. */
 void skua__job_run(skua_job *job, skua__task *task);
+
+/* Runs `fn(arg)` as a job of `pool`, and waits for it. From outside the pool it first waits for room.
+ * Returns 0, -ESHUTDOWN or -ENOMEM. `call` is the public function, for dumps. */
+int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg, const char *call);
 
 #endif

@@ -44,31 +44,31 @@ static bool has_gathered_urgent_work(const skua_pool *pool) {
 }
 
 static skua__stall ask_kernel(skua__worker *worker, const survey *look, bool has_pulse) {
-    skua__watch *const watch = &worker->watch;
+    skua__notes *const notes = &worker->notes;
     const int32_t id = skua__load(&worker->thread_id, relaxed);
-    watch->asked_at = look->now;
+    notes->asked_at = look->now;
     if (skua__thread_is_asleep(id)) {
-        if (watch->stall == SKUA__STALL_ASLEEP) return SKUA__STALL_ASLEEP;
+        if (notes->stall == SKUA__STALL_ASLEEP) return SKUA__STALL_ASLEEP;
         /* It may be waiting for one of Skua's locks, behind a thread that was preempted. */
-        return watch->stall == SKUA__STALL_SUSPECT && !skua__backoff_has_sleepers() ? SKUA__STALL_ASLEEP
+        return notes->stall == SKUA__STALL_SUSPECT && !skua__backoff_has_sleepers() ? SKUA__STALL_ASLEEP
                                                                                     : SKUA__STALL_SUSPECT;
     }
     if (has_pulse) return SKUA__STALL_NONE;
     const int64_t cpu_time = skua__thread_cpu_time(id);
-    if (cpu_time - watch->cpu_time < COMPUTE_LIMIT) return SKUA__STALL_NONE;
-    if (watch->stall == SKUA__STALL_COMPUTING || look->has_urgent_work || has_gathered_urgent_work(worker->pool))
+    if (cpu_time - notes->cpu_time < COMPUTE_LIMIT) return SKUA__STALL_NONE;
+    if (notes->stall == SKUA__STALL_COMPUTING || look->has_urgent_work || has_gathered_urgent_work(worker->pool))
         return SKUA__STALL_COMPUTING;
-    watch->cpu_time = cpu_time; /* so that the deques are not searched again at every look */
+    notes->cpu_time = cpu_time; /* so that the deques are not searched again at every look */
     return SKUA__STALL_NONE;
 }
 
 static skua__stall diagnose(skua__worker *worker, survey *look) {
-    skua__watch *const watch = &worker->watch;
+    skua__notes *const notes = &worker->notes;
     const uint64_t pulse = skua__worker_pulse(worker);
-    const uint64_t beats = pulse - watch->pulse;
-    watch->pulse = pulse;
+    const uint64_t beats = pulse - notes->pulse;
+    notes->pulse = pulse;
     if (beats > 0) {
-        watch->cpu_time = 0;
+        notes->cpu_time = 0;
         look->saw_pulse = true;
     }
     if (skua__load(&worker->state, relaxed) != SKUA__WORKER_ACTIVE || !skua__load(&worker->thread_id, relaxed) ||
@@ -78,11 +78,11 @@ static skua__stall diagnose(skua__worker *worker, survey *look) {
     /* Its budget may date from a run of short tasks. */
     if (look->elapsed >= SLOW_PULSE) skua__store(&worker->head.budget, 0, relaxed);
     /* What it computes before any work waits counts too. */
-    if (beats == 0 && !watch->cpu_time)
-        watch->cpu_time = skua__thread_cpu_time(skua__load(&worker->thread_id, relaxed));
-    const bool is_stalled = watch->stall >= SKUA__STALL_ASLEEP;
-    if (is_stalled && beats == 0 && (!look->has_work || look->now - watch->asked_at < RECHECK_PERIOD))
-        return watch->stall;
+    if (beats == 0 && !notes->cpu_time)
+        notes->cpu_time = skua__thread_cpu_time(skua__load(&worker->thread_id, relaxed));
+    const bool is_stalled = notes->stall >= SKUA__STALL_ASLEEP;
+    if (is_stalled && beats == 0 && (!look->has_work || look->now - notes->asked_at < RECHECK_PERIOD))
+        return notes->stall;
     return look->has_work ? ask_kernel(worker, look, beats > 0) : SKUA__STALL_NONE;
 }
 
@@ -105,7 +105,7 @@ static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
     }
     for (unsigned i = 0; i < skua__pool_worker_count(pool); i++) {
         skua__worker *const worker = pool->workers[i];
-        const skua__stall stall = worker->watch.stall = diagnose(worker, look);
+        const skua__stall stall = worker->notes.stall = diagnose(worker, look);
         look->asleep += stall == SKUA__STALL_ASLEEP;
         look->computing += stall == SKUA__STALL_COMPUTING;
         look->has_suspect |= stall == SKUA__STALL_SUSPECT;

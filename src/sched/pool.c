@@ -84,8 +84,6 @@ void skua__pool_free(skua_pool *pool) {
 static void dismantle(skua_pool *pool) {
     skua__monitor_stop(pool);
     skua__crew_stop(pool);
-    for (skua__service *service = first_service(pool); service; service = service->next)
-        if (service->type->stop) service->type->stop(service);
     skua__fiber_store_destroy(&pool->fibers);
     skua__pool_release(pool);
 }

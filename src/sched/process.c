@@ -1,4 +1,4 @@
-/* What there is one of in a process: the default pool, and what fork() must reset. */
+/* What there is one of in a process: the default pool, the version, and what fork() must reset. */
 #include "sched/key.h"
 #include "sched/pool.h"
 
@@ -49,3 +49,5 @@ int skua_default_pool_configure(const skua_pool_options *options) {
     skua__lock_release(&default_lock);
     return status;
 }
+
+const char *skua_version(void) { return SKUA_VERSION; }

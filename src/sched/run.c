@@ -51,12 +51,12 @@ SKUA__INLINE skua__worker *run_item(skua__worker *worker, skua__fiber *self, sku
         worker = skua__worker_here();
     } else {
         skua__event_start(worker, self, item, may_trace);
-        skua__count(&worker->counters.started, 1);
+        skua__count(&worker->counters[SKUA__STARTED], 1);
         if (SKUA__UNLIKELY(item.owner & SKUA__OWNER_BOUNDED)) skua__room_release(worker->pool);
         call_task(self, item);
         worker = skua__worker_here();
         if (SKUA__UNLIKELY(item.owner & SKUA__OWNER_BOUNDED)) skua__starts_release(worker->pool, 1);
-        skua__count(&worker->counters.completed, 1);
+        skua__count(&worker->counters[SKUA__COMPLETED], 1);
     }
     skua__event_finish(worker, may_trace);
     skua__store(&self->fn, NULL, relaxed);

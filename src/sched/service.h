@@ -11,9 +11,8 @@ typedef struct skua__service skua__service;
  * made after their time does not get them: its users check the pool's flags after they have registered their work. */
 typedef struct skua__service_type {
     int (*create)(skua__service **out, skua_pool *pool); /* 0 or a negative errno; under the pool's `service_lock` */
-    void (*close)(skua__service *service);               /* after `closed` is set, before the drain */
-    void (*cancel)(skua__service *service);              /* after `cancelled` is set, before the drain */
-    void (*stop)(skua__service *service);                /* may be NULL; once, after the workers have exited */
+    void (*close)(skua__service *service);               /* once the pool is closed, before the drain */
+    void (*cancel)(skua__service *service);              /* once it is cancelled, before the drain */
     void (*destroy)(skua__service *service);             /* with the pool's memory, at its last release */
 } skua__service_type;
 

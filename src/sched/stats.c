@@ -12,11 +12,11 @@ void skua_pool_get_stats(skua_pool *pool, skua_pool_stats *out) {
     out->blocked = skua__load(&pool->crew.blocked, relaxed);
     out->stacks = skua__load(&pool->fibers.count, relaxed);
     out->handoffs = skua__load(&pool->crew.handoffs, relaxed);
-    out->stolen = SKUA__POOL_TOTAL(pool, stolen);
-    out->completed = SKUA__POOL_TOTAL(pool, completed);
+    out->stolen = skua__pool_total(pool, SKUA__STOLEN);
+    out->completed = skua__pool_total(pool, SKUA__COMPLETED);
     /* Of each pair, the later event is summed first, so that the difference is never negative. */
-    const uint64_t resumed = SKUA__POOL_TOTAL(pool, resumed);
-    out->waiting = SKUA__POOL_TOTAL(pool, parked) - resumed;
-    const uint64_t dequeued = SKUA__POOL_TOTAL(pool, started) + skua__load(&pool->retracted, acquire);
+    const uint64_t resumed = skua__pool_total(pool, SKUA__RESUMED);
+    out->waiting = skua__pool_total(pool, SKUA__PARKED) - resumed;
+    const uint64_t dequeued = skua__pool_total(pool, SKUA__STARTED) + skua__load(&pool->retracted, acquire);
     out->queued = skua__pool_accepted(pool) - dequeued;
 }

@@ -62,7 +62,7 @@ static int64_t steal_woken(skua__worker *worker, skua__worker *victim, bool next
 
 static bool record(skua__worker *worker, const skua__worker *victim, int64_t count) {
     if (count == 0) return false;
-    skua__count(&worker->counters.stolen, (uint64_t)count);
+    skua__count(&worker->counters[SKUA__STOLEN], (uint64_t)count);
     skua__event_steal(worker, victim, count);
     return true;
 }

@@ -57,7 +57,7 @@ int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait) {
 int skua__accept(skua_pool *pool) {
     skua__worker *const worker = skua__worker_here();
     if (worker && worker->pool == pool) {
-        skua__count(&worker->counters.spawned, 1);
+        skua__count(&worker->counters[SKUA__SPAWNED], 1);
         return 0;
     }
     skua__pool_retain(pool);

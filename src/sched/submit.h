@@ -25,14 +25,13 @@ struct skua__owner {
 #define SKUA__FUNCTION_AS(type, fn) ((type *)(void (*)(void))(fn))
 
 SKUA__INLINE skua__item skua__item_of(skua__owner *owner, skua_task_fn *fn, void *arg) {
-    const skua__item item = {fn, arg, (uintptr_t)owner};
-    return item;
+    return (skua__item){fn, arg, (uintptr_t)owner};
 }
 
 /* Into room that is reserved. */
 SKUA__INLINE void skua__submit_reserved(skua__worker *worker, skua__item item) {
     skua__event_spawn(item);
-    skua__count(&worker->counters.spawned, 1);
+    skua__count(&worker->counters[SKUA__SPAWNED], 1);
     skua__deque_push(&worker->head.deque, item);
     skua__worker_announce(worker, SKUA__WORK_SPAWNED);
 }
@@ -73,9 +72,5 @@ typedef struct skua__post {
 
 /* Any thread: queues `post->item`, which was accepted. Never waits. */
 void skua__post_accepted(skua_pool *pool, skua__post *post);
-
-/* Runs `fn(arg)` as a job of `pool`, and waits for it. From outside the pool it first waits for room.
- * Returns 0, -ESHUTDOWN or -ENOMEM. */
-int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg);
 
 #endif

@@ -48,7 +48,7 @@ SKUA__INLINE skua__worker *leave_cpu(skua__worker *worker, suspension why, bool 
     if (SKUA__LIKELY(next != self)) {
         if (why == PARK) {
             skua__store(&self->waits_since, worker->now, relaxed);
-            skua__count(&worker->counters.parked, 1);
+            skua__count(&worker->counters[SKUA__PARKED], 1);
         }
         skua__event_park(worker, self, may_trace);
         if (why != PARK) {
@@ -57,7 +57,7 @@ SKUA__INLINE skua__worker *leave_cpu(skua__worker *worker, suspension why, bool 
         }
         skua__switch(worker, self, next);
         worker = skua__worker_here();
-        if (why == PARK) skua__count(&worker->counters.resumed, 1);
+        if (why == PARK) skua__count(&worker->counters[SKUA__RESUMED], 1);
         skua__event_resume(worker, self, may_trace);
     }
     if (why == PARK) skua__store(&self->waits_in, NULL, relaxed);

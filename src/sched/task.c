@@ -44,5 +44,3 @@ void skua_task_set_name(const char *name) {
     skua__store(&task->name, name, release); /* pairs with a dump, which reads the text */
     skua__event_name(task, name);
 }
-
-const char *skua_version(void) { return SKUA_VERSION; }

@@ -85,6 +85,9 @@ static inline int64_t skua__task_deadline(const skua__task *task) {
  * May take the lock of a scope, so call it with no lock held. */
 bool skua__task_is_cancelled(skua__task *task);
 
+/* -ECANCELED, -ETIMEDOUT if the task's deadline has passed, or 0. */
+int skua__task_interruption(skua__task *task);
+
 /* Attaches `link` so that it is told when the calling task is cancelled, until that task ends. Does nothing on a plain
  * thread or inside a shield. False if the task is cancelled already: the link is then not told. */
 bool skua__task_adopt(skua__task *task, skua__link *link, skua__link_fn *on_cancel);

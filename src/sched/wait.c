@@ -57,14 +57,3 @@ void skua__waiters_wake(skua__list claimed, int result) {
     const skua__wake_order order = claimed.first == claimed.last ? SKUA__WAKE_NEXT : SKUA__WAKE_LAST;
     for (skua__node *node; (node = skua__list_pop(&claimed));) skua__wake(skua__waiter_at(node)->task, result, order);
 }
-
-int64_t skua_now(void) { return skua__clock_now(); }
-
-int skua_sleep(skua_duration duration) {
-    skua__wait wait;
-    const int status = skua__wait_begin(&wait, SKUA__WAIT_TAKE, duration > 0 ? duration : 1, __func__);
-    if (status < 0 || duration <= 0) return status;
-    const skua__task *const task = skua__wait_open(&wait);
-    const int result = skua__wait_park(&wait, NULL);
-    return result == -ETIMEDOUT && wait.expiry <= skua__task_deadline(task) ? 0 : result;
-}

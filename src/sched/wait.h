@@ -36,9 +36,6 @@ typedef struct skua__waiter {
     bool listed; /* under the object's lock */
 } skua__waiter;
 
-/* -ECANCELED, -ETIMEDOUT if the task's deadline has passed, or 0. */
-int skua__task_interruption(skua__task *task);
-
 /* False if nothing can interrupt the task for now, which is the common case. */
 SKUA__INLINE bool skua__task_may_be_interrupted(const skua__task *task) {
     return task->parent || task->limits.deadline || (task->pool && skua__pool_is_cancelled(task->pool));
@@ -46,8 +43,7 @@ SKUA__INLINE bool skua__task_may_be_interrupted(const skua__task *task) {
 
 /* For a call that must not yield or fail before it has to wait. */
 SKUA__INLINE skua__wait skua__wait_make(skua__wait_kind kind, skua_duration timeout, const char *call) {
-    const skua__wait wait = {kind, timeout, 0, call};
-    return wait;
+    return (skua__wait){kind, timeout, 0, call};
 }
 
 /* Keeps a loop of calls that never have to wait from starving other tasks. The task may move to another thread. */
@@ -120,6 +116,13 @@ static inline void skua__waiter_withdraw(skua__waiter *waiter, skua__list *list)
     waiter->listed = false;
 }
 
+/* The same, for a caller that does not hold `lock`. */
+SKUA__INLINE void skua__waiter_lock_and_withdraw(skua__waiter *waiter, skua__list *list, skua__lock *lock) {
+    skua__lock_take(lock);
+    skua__waiter_withdraw(waiter, list);
+    skua__lock_release(lock);
+}
+
 /* Waits at the back of `list`. Called with `lock` held; returns with it released and the waiter off the list. */
 SKUA__INLINE int skua__wait_in(skua__wait *wait, skua__waiter *waiter, skua__list *list, skua__lock *lock) {
     if (wait->timeout == SKUA_NOWAIT) {
@@ -129,11 +132,7 @@ SKUA__INLINE int skua__wait_in(skua__wait *wait, skua__waiter *waiter, skua__lis
     skua__waiter_enlist(waiter, skua__wait_open(wait), list);
     skua__lock_release(lock);
     const int result = skua__wait_park(wait, lock);
-    if (SKUA__UNLIKELY(skua__wait_was_interrupted(result))) {
-        skua__lock_take(lock);
-        skua__waiter_withdraw(waiter, list);
-        skua__lock_release(lock);
-    }
+    if (SKUA__UNLIKELY(skua__wait_was_interrupted(result))) skua__waiter_lock_and_withdraw(waiter, list, lock);
     return result;
 }
 

@@ -1,5 +1,7 @@
 #include "sched/wake.h"
 
+#include "os/size.h"
+
 static void signal_sleeper(skua__worker *worker, bool polls) {
     if (polls) {
         skua__poller *const poller = skua__load(&worker->pool->poller, relaxed); /* seen through the idle lock */
@@ -39,7 +41,7 @@ skua__list skua__mailbox_take(const skua_pool *pool, skua__mailbox *mailbox, siz
     skua__lock_take(&mailbox->lock);
     const size_t count = skua__load(&mailbox->count, relaxed);
     const size_t share = (count + pool->options.workers - 1) / pool->options.workers;
-    const size_t goal = share < max ? share : max;
+    const size_t goal = skua__smaller(share, max);
     for (size_t i = 0; i < goal; i++) skua__list_append(&taken, skua__list_pop(&mailbox->nodes));
     skua__store(&mailbox->count, count - goal, relaxed);
     skua__lock_release(&mailbox->lock);

@@ -11,9 +11,15 @@
 #include "trace/track.h"
 
 /* Totals that only the worker writes, so that no per-task counter is shared. */
-typedef struct skua__counters {
-    SKUA__ATOMIC(uint64_t) spawned, started, completed, parked, resumed, stolen;
-} skua__counters;
+typedef enum skua__counter {
+    SKUA__SPAWNED,
+    SKUA__STARTED,
+    SKUA__COMPLETED,
+    SKUA__PARKED,
+    SKUA__RESUMED,
+    SKUA__STOLEN,
+    SKUA__COUNTERS,
+} skua__counter;
 
 /* When the worker's slower chores last ran or next fall due. */
 typedef struct skua__chores {
@@ -57,12 +63,12 @@ typedef enum skua__stall {
 } skua__stall;
 
 /* The monitor's notes on one worker; its alone. */
-typedef struct skua__watch {
+typedef struct skua__notes {
     skua__stall stall;
     uint64_t pulse;
     int64_t cpu_time; /* when it was first seen with this pulse; 0 if not read */
     int64_t asked_at;
-} skua__watch;
+} skua__notes;
 
 enum { SKUA__GATHER_BATCH = 64 };
 
@@ -82,7 +88,7 @@ typedef struct skua__worker {
     bool leaves;            /* it is on its way back to its thread's own stack */
     bool joins_huddle;      /* and why */
     unsigned hooks;         /* depth of cancel hooks that it is running, which must not be suspended */
-    skua__counters counters;
+    SKUA__ATOMIC(uint64_t) counters[SKUA__COUNTERS]; /* others read these */
     uint64_t random;
     skua__alarms *alarms; /* a spare shares a core worker's */
     skua__chores chores;
@@ -107,7 +113,7 @@ typedef struct skua__worker {
     SKUA__ATOMIC(skua__worker_state) state; /* written under the crew's lock */
     skua__node benched;                     /* under the crew's lock */
     skua__thread thread;                    /* under the crew's lock */
-    skua__watch watch;
+    skua__notes notes;
     skua__fiber home; /* the thread's own stack */
 
     /* The worker's alone. On the loop's stack this would cost the next task that parks there a second page. */

@@ -10,13 +10,13 @@ enum { PREFAULT_SLOTS = 4096 };
 static size_t slots_size(int64_t capacity) { return (size_t)capacity * sizeof(skua__slot); }
 
 static skua__ring *ring_create(int64_t capacity, int64_t top) {
-    skua__ring *const ring = (skua__ring *)skua__alloc(sizeof *ring);
+    skua__ring *const ring = skua__alloc(sizeof *ring);
     if (!ring) return NULL;
     ring->mask = capacity - 1;
     ring->outgrown = NULL;
     ring->untouched = capacity > PREFAULT_SLOTS ? top - top % PREFAULT_SLOTS : INT64_MAX;
     ring->first_lap_end = top + capacity;
-    ring->slots = (skua__slot *)skua__alloc_lines(slots_size(capacity));
+    ring->slots = skua__alloc_lines(slots_size(capacity));
     if (ring->slots) return ring;
     skua__free(ring, sizeof *ring);
     return NULL;

@@ -73,9 +73,8 @@ static inline int64_t skua__deque_size(const skua__deque *deque) {
 }
 
 static inline skua__item skua__slot_read(const skua__slot *slot) {
-    const skua__item item = {skua__load(&slot->fn, relaxed), skua__load(&slot->arg, relaxed),
-                             skua__load(&slot->owner, relaxed)};
-    return item;
+    return (skua__item){skua__load(&slot->fn, relaxed), skua__load(&slot->arg, relaxed),
+                        skua__load(&slot->owner, relaxed)};
 }
 
 static inline void skua__slot_write(skua__slot *slot, skua__item item) {

@@ -20,6 +20,7 @@
 #include "struct/injector.h"
 
 #include "os/memory.h"
+#include "os/size.h"
 
 #include <assert.h>
 
@@ -58,7 +59,6 @@ struct skua__segment {
 
 static uint32_t index_of(uint64_t cursor) { return (uint32_t)(cursor % CURSOR_HOLD); }
 static bool same_segment(uint64_t a, uint64_t b) { return (a ^ b) >> INDEX_BITS == 0; }
-static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
 static skua__segment *segment_of(uint64_t cursor) {
     return (skua__segment *)(uintptr_t)(cursor >> ADDRESS_SHIFT & ~(uint64_t)(SKUA__CACHE_LINE - 1));
@@ -71,9 +71,9 @@ static uint64_t start_of(const skua__segment *segment) {
 
 /* How many tickets a consumer could take at once: to slots of `head`'s segment, or one past its end. */
 static size_t tickets_between(uint64_t head, uint64_t tail) {
-    const size_t from = smaller(index_of(head), SLOTS);
+    const size_t from = skua__smaller(index_of(head), SLOTS);
     if (!same_segment(head, tail)) return from < SLOTS ? SLOTS - from : 1;
-    const size_t to = smaller(index_of(tail), SLOTS);
+    const size_t to = skua__smaller(index_of(tail), SLOTS);
     return to > from ? to - from : 0;
 }
 
@@ -227,7 +227,7 @@ size_t skua__injector_take(skua__injector *injector, skua__item *out, size_t max
         /* These two only size the claim. `head` comes first, lest it be in a later segment than `tail`.
          * Unchecked acquire: without it the claim could be too large, which wastes slots but loses nothing. */
         uint64_t head = skua__load(&injector->head, acquire);
-        const size_t count = smaller(max, tickets_between(head, skua__load(&injector->tail, relaxed)));
+        const size_t count = skua__smaller(max, tickets_between(head, skua__load(&injector->tail, relaxed)));
         if (count == 0) {
             if (skua__injector_is_empty(injector)) return 0;
             continue;

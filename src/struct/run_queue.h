@@ -21,7 +21,7 @@ static inline int64_t skua__run_queue_size(const skua__run_queue *queue) {
 SKUA__INLINE bool skua__run_queue_append(skua__run_queue *queue, skua__node *node) {
     if (!skua__deque_reserve(&queue->fifo, 1)) return false;
     const int64_t index = skua__load(&queue->fifo.bottom, relaxed);
-    skua__store(&skua__deque_slot(&queue->fifo, index)->arg, (void *)node, relaxed);
+    skua__store(&skua__deque_slot(&queue->fifo, index)->arg, node, relaxed);
     skua__deque_publish(&queue->fifo, index);
     return true;
 }
@@ -37,14 +37,14 @@ SKUA__INLINE skua__node *skua__run_queue_put_next(skua__run_queue *queue, skua__
 /* Anyone: empties `next`. */
 SKUA__INLINE skua__node *skua__run_queue_take_next(skua__run_queue *queue) {
     if (!skua__load(&queue->next, relaxed)) return NULL;
-    return skua__exchange(&queue->next, (skua__node *)NULL, acquire); /* pairs with skua__run_queue_put_next() */
+    return skua__exchange(&queue->next, NULL, acquire); /* pairs with skua__run_queue_put_next() */
 }
 
 /* Owner: the entry that has `ahead` before it in the FIFO, or NULL. A thief may be taking it. */
 SKUA__INLINE skua__node *skua__run_queue_peek(const skua__run_queue *queue, int64_t ahead) {
     const int64_t index = skua__load(&queue->fifo.top, relaxed) + ahead;
     if (index >= skua__load(&queue->fifo.bottom, relaxed)) return NULL;
-    return (skua__node *)skua__load(&skua__deque_slot(&queue->fifo, index)->arg, relaxed);
+    return skua__load(&skua__deque_slot(&queue->fifo, index)->arg, relaxed);
 }
 
 /* Owner: takes the oldest entry of the FIFO, or NULL. */
@@ -53,7 +53,7 @@ SKUA__INLINE skua__node *skua__run_queue_take_oldest(skua__run_queue *queue) {
     int64_t top = skua__load(&queue->fifo.top, relaxed);
     while (top < bottom)
         if (skua__cas(&queue->fifo.top, &top, top + 1, relaxed, relaxed)) /* we wrote the slot ourselves */
-            return (skua__node *)skua__load(&skua__deque_slot(&queue->fifo, top)->arg, relaxed);
+            return skua__load(&skua__deque_slot(&queue->fifo, top)->arg, relaxed);
     return NULL;
 }
 

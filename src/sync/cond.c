@@ -24,9 +24,7 @@ int skua_cond_wait(skua_cond *cond, skua_mutex *mutex, skua_duration timeout) {
     skua__mutex_unlock(held, __func__);
     const int result = skua__wait_park(&wait, cond);
     if (skua__wait_was_interrupted(result)) {
-        skua__lock_take(&self->lock);
-        skua__waiter_withdraw(&waiter, &self->waiters);
-        skua__lock_release(&self->lock);
+        skua__waiter_lock_and_withdraw(&waiter, &self->waiters, &self->lock);
         skua__cooperate(); /* a cancelled task may not have parked, and may loop until another has had the mutex */
     }
     skua__mutex_lock(held, __func__);

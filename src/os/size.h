@@ -1,0 +1,10 @@
+/* Arithmetic on sizes and counts. */
+#ifndef SKUA_OS_SIZE_H
+#define SKUA_OS_SIZE_H
+
+#include <stddef.h>
+
+static inline size_t skua__smaller(size_t a, size_t b) { return a < b ? a : b; }
+static inline size_t skua__larger(size_t a, size_t b) { return a > b ? a : b; }
+
+#endif
