@@ -95,8 +95,8 @@ SKUA_INLINE_API void skua_fork(skua_job *job, skua_task_fn *fn, void *arg) {
 }
 
 /** Runs the job, or waits for whoever took it. The forker calls this once for each fork, in any order. It never runs
- * an unrelated task on the caller's stack. Cancellation and deadlines do not end the wait. Afterwards `errno` is
- * unspecified. */
+ * an unrelated task on the caller's stack. Cancellation and deadlines do not end the wait. Afterwards the value
+ * of `errno` is unspecified. */
 SKUA_INLINE_API void skua_join(skua_job *job) {
     skua__worker_head *const worker = skua__worker_head_here();
     if (__builtin_expect(worker && skua__job_is_fast(worker) && skua__spend(worker, 1) &&

@@ -103,8 +103,7 @@ SKUA_API bool skua_future_is_cancelled(const skua_future *future);
 SKUA_API bool skua_future_is_done(const skua_future *future);
 
 /** Has `drop` called once on the result's value, unless that is NULL, when the future is freed. It runs in whichever
- * task or thread lets go of the future last. May be set before or after the future has settled. Does nothing to
- * NULL. */
+ * task or thread lets go of the future last. May be set before or after it has settled. Does nothing to NULL. */
 SKUA_API void skua_future_set_drop(skua_future *future, void (*drop)(void *value));
 
 /** Adds a reference. Does nothing to NULL. Aborts at 2^27 references. */

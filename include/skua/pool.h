@@ -40,14 +40,14 @@ typedef struct skua_pool_options {
     /** The most tasks from outside the pool that may wait to start; the next submitter waits for room. Timers and
      * continuations do not count. Default: no bound. */
     size_t queue_capacity;
-    /** The most tasks from outside the pool that may have started and not finished; the rest stay queued. Default: no
-     * bound. */
+    /** The most tasks from outside the pool that may have started and not finished; the rest stay queued.
+     * Default: no bound. */
     size_t max_tasks;
     /** Bytes of stack for each task: raised to 32 KiB, and at most 1 GiB. Every task and job starts with at least half
      * of it free. Default: 256 KiB. */
     size_t stack_size;
-    /** Runs first on every worker thread, spares too, as on a plain thread. Afterwards the floating-point mode is
-     * reset. */
+    /** Runs first on every worker thread, spares too, as on a plain thread.
+     * Afterwards the floating-point mode is reset. */
     void (*on_thread_start)(void *arg);
     /** Runs last on every worker thread. */
     void (*on_thread_stop)(void *arg);

@@ -69,6 +69,7 @@ SKUA__INLINE void dispose(skua_future *self, uint64_t word) {
 }
 
 void skua__future_let_go(skua_future *self) {
+    /* Every holder's accesses come before the last holder's free. */
     const uint64_t word = skua__fetch_sub(&self->word, SKUA__FUTURE_HOLD, acq_rel) - SKUA__FUTURE_HOLD;
     if (!(word & SKUA__FUTURE_REFERENCES)) dispose(self, word);
 }
@@ -197,6 +198,7 @@ bool skua_future_cancel(skua_future *future) {
         }
         /* With a hold, because whoever this wakes may release the caller's reference. */
         next = ((word & STARTED ? word : settled(word) & ~(uint64_t)DEFERRED) | CANCELLED) + SKUA__FUTURE_HOLD;
+        /* Acquires the list, as a settler does; and pairs with whoever finds the future cancelled. */
     } while (!skua__cas(&future->word, &word, next, acq_rel, acquire));
     if (word & STARTED) {
         skua__scope_cancel(&future->scope);
@@ -209,7 +211,7 @@ bool skua_future_cancel(skua_future *future) {
 }
 
 bool skua_future_is_cancelled(const skua_future *future) {
-    return future && skua__load(&future->word, acquire) & CANCELLED;
+    return future && skua__load(&future->word, acquire) & CANCELLED; /* pairs with skua_future_cancel() */
 }
 
 bool skua_future_is_done(const skua_future *future) { return future && skua__future_is_settled(future); }

@@ -214,6 +214,7 @@ void skua_group_destroy(skua_group *group) {
     }
     skua__alarm_disarm(&group->timeout);
     skua__link_detach(&group->creator);
+    /* Pairs with skua_group_cancel(). */
     for (unsigned round = 0; skua__load(&group->cancellers, acquire);) skua__backoff(&round);
     skua__pool_release(group->pool);
     skua__free(group, sizeof *group);

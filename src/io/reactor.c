@@ -172,7 +172,7 @@ static int start_shared(void) {
     if (status < 0)
         destroy(reactor);
     else
-        skua__store(&skua__shared_reactor, reactor, release);
+        skua__store(&skua__shared_reactor, reactor, release); /* pairs with skua__reactor_here() */
     return status;
 }
 

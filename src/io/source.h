@@ -3,10 +3,9 @@
  * A source lasts as long as its set, whatever becomes of the descriptor, and an event is only ever a reason to ask the
  * kernel again. So one that is late, or comes from a file that the number no longer names, is harmless.
  *
- * While an skua_fd owns the source, the registration is edge-triggered and stays. A call reads `edges`, asks the
+ * While a skua_fd owns the source, the registration is edge-triggered and stays. A call reads `edges`, asks the
  * kernel, and waits only if the count has not moved. An edge wakes one waiter, which relays it to the next unless it
- * has to wait again. Without an owner the number may change hands unseen, so each observer arms it anew, for one shot.
- */
+ * must wait again. Without an owner the number may change hands unseen, so each observer arms it anew, once. */
 #ifndef SKUA_IO_SOURCE_H
 #define SKUA_IO_SOURCE_H
 

@@ -17,8 +17,7 @@
 
 #define SKUA__CONTAINER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* Asks for a cache line to write to. On x86 the builtin would fetch it only for reading, unless the build names a CPU.
- */
+/* Asks for a cache line to write to. On x86 the builtin fetches it only to read, unless the build names a CPU. */
 static inline void skua__prefetch_for_write(const void *address) {
 #if defined(__x86_64__)
     __asm__("prefetchw (%0)" : : "r"(address));

@@ -14,8 +14,7 @@ typedef struct skua__lock {
     SKUA__ATOMIC(uint32_t) held;
 } skua__lock;
 
-/* The round to start at for a busy lock: a holder that is left alone gets many turns out of one trip of the cache line.
- */
+/* The round to start at for a busy lock: a holder left alone gets many turns from one trip of the cache line. */
 enum { SKUA__BACKOFF_LONG = 6 };
 
 /* Pauses before the next look at something that another thread is about to finish. `*round` starts at 0. Spins at

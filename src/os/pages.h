@@ -1,4 +1,4 @@
-/* Address space and pages in bulk, for stacks. No call changes errno. */
+/* Address space and pages in bulk, for stacks and other large blocks. No call changes errno. */
 #ifndef SKUA_OS_PAGES_H
 #define SKUA_OS_PAGES_H
 

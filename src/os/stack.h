@@ -1,5 +1,4 @@
-/* Task stacks: fixed in size, paid for by the page, each with a guard below it whenever it runs. No call changes errno.
- */
+/* Task stacks: fixed in size, paid for by the page, and guarded whenever they run. No call changes errno. */
 #ifndef SKUA_OS_STACK_H
 #define SKUA_OS_STACK_H
 
@@ -19,10 +18,10 @@ typedef struct skua__stack {
     bool roaming; /* it has a guard only on loan: see guard.c */
 
     /* guard.c's, under its lock */
-    bool forbidden;   /* the guard is an mprotect()ed range */
-    uint16_t entries; /* of a roaming stack: enters less leaves */
-    unsigned valgrind_id;
-    skua__node lender; /* listed while roaming and forbidden, with no entries */
+    bool forbidden;       /* the guard is an mprotect()ed range */
+    uint16_t entries;     /* of a roaming stack: enters less leaves */
+    unsigned valgrind_id; /* stack.c's, but it fills a gap here */
+    skua__node lender;    /* listed while roaming and forbidden, with no entries */
 
     /* stack.c's */
     struct skua__slab *slab;
@@ -50,6 +49,7 @@ skua__stack *skua__stack_alloc(skua__stack_arena *arena);
 /* Gives the memory back to the kernel; far cheaper by the dozen than singly. The stacks must have been left. */
 void skua__stack_free(skua__stack_arena *arena, skua__stack *const *stacks, size_t count);
 
+/* For the two below, on a roaming stack. */
 bool skua__guard_borrow(skua__stack *stack);
 void skua__guard_offer(skua__stack *stack);
 

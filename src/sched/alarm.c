@@ -72,7 +72,7 @@ void skua__alarms_sweep(skua__alarms *alarms, skua__wheel_visit_fn *visit) {
     skua__alarms_unlock(alarms);
 }
 
-/* Under the lock. */
+/* Under the lock. Pairs with a sleeper, as in skua__alarm_insert(). */
 static void publish_next_due(skua__alarms *alarms, int64_t due) {
     if (due != skua__load(&alarms->next_due, relaxed)) skua__store(&alarms->next_due, due, seq_cst);
 }

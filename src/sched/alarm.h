@@ -22,10 +22,11 @@ typedef struct skua__alarms {
     const skua__alarm *ringing; /* the one whose callback is running; under the lock */
     int64_t rests_until;        /* `next_due` is kept from falling below this; under the lock */
     skua_pool *pool;            /* constant */
-    size_t timers;              /* the skua_timers whose home this is, armed or not; under the lock */
-    int64_t last_retry;         /* of those that found no memory when they fell due; under the lock */
-    skua__cells cells;          /* the records of most of them; under the lock */
-    skua__wheel wheel;          /* under the lock */
+    /* These three are flow/timer.c's, and here so that they share the lock. */
+    size_t timers;      /* the skua_timers whose home this is, armed or not; under the lock */
+    int64_t last_retry; /* of those that found no memory when they fell due; under the lock */
+    skua__cells cells;  /* the records of most of them; under the lock */
+    skua__wheel wheel;  /* under the lock */
 } skua__alarms;
 
 /* Unarmed when zeroed. Its user sets `ring`, and keeps calls on one alarm from overlapping. */

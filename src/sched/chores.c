@@ -50,8 +50,7 @@ static void promote_oldest(skua__worker *worker) {
     skua__worker_announce(worker, SKUA__WORK_SPAWNED); /* the entries were out of sight for a moment */
 }
 
-/* Takes over from a neighbour that has not been back to the scheduler since the last patrol, and moves on to the next.
- */
+/* Takes over from a neighbour that has had no pulse since the last patrol, and moves on to the next. */
 static void patrol(skua__worker *worker) {
     skua__chores *const chores = &worker->chores;
     const skua_pool *const pool = worker->pool;

@@ -159,8 +159,8 @@ int skua__crew_start(skua_pool *pool) {
 void skua__crew_stop(skua_pool *pool) {
     skua__crew *const crew = &pool->crew;
     skua__lock_take(&crew->lock);
-    skua__store(&pool->stopping, true, seq_cst);
-    skua__lock_release(&crew->lock); /* from here on no thread starts, or departs by itself */
+    skua__store(&pool->stopping, true, seq_cst); /* pairs with a sleeper's last look */
+    skua__lock_release(&crew->lock);             /* from here on no thread starts, or departs by itself */
     const unsigned count = skua__pool_worker_count(pool);
     for (unsigned i = 0; i < count; i++) {
         skua__worker_rouse(pool->workers[i]);
@@ -233,6 +233,6 @@ void skua_blocking_end(void) {
     if (task->pinned == 0) skua__fatal(__func__, "no blocking section is open");
     if (--task->pinned > 0 || !task->pool) return;
     skua__store(&skua__worker_here()->is_blocked, false, relaxed);
-    skua__fetch_sub(&task->pool->crew.blocked, 1,
-                    relaxed); /* the monitor lets the spare go, unless it is needed again */
+    /* The monitor lets the spare go, unless it is needed again. */
+    skua__fetch_sub(&task->pool->crew.blocked, 1, relaxed);
 }

@@ -14,6 +14,7 @@ uint64_t skua__pool_accepted(const skua_pool *pool) {
 }
 
 static bool is_drained(const skua_pool *pool) {
+    /* The acquire pairs with a retraction, so that its admission is counted below. */
     const uint64_t ended = skua__pool_total(pool, SKUA__COMPLETED) + skua__load(&pool->retracted, acquire);
     return ended == skua__pool_accepted(pool);
 }

@@ -53,8 +53,8 @@ skua__poller *skua__poller_take(skua_pool *pool) {
 
 void skua__poller_finish(skua__worker *worker, skua__poller *poller, bool ready) {
     if (ready) poller->dispatch(poller);
-    skua__store(&poller->taken, false, seq_cst);
-    worker->owes_watch = true; /* another may have gone to sleep on its futex meanwhile */
+    skua__store(&poller->taken, false, seq_cst); /* pairs with the next taker, and with a sleeper's last look */
+    worker->owes_watch = true;                   /* another may have gone to sleep on its futex meanwhile */
 }
 
 void skua__gather_events(skua__worker *worker) {
@@ -63,7 +63,7 @@ void skua__gather_events(skua__worker *worker) {
 }
 
 void skua__pool_set_poller(skua_pool *pool, skua__poller *poller) {
-    skua__store(&pool->poller, poller, seq_cst);
+    skua__store(&pool->poller, poller, seq_cst); /* pairs with a sleeper's last look */
     skua__pool_announce(pool);
 }
 

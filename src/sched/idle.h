@@ -25,8 +25,8 @@ typedef struct skua__sleeper {
 } skua__sleeper;
 
 typedef struct skua__idle {
-    alignas(SKUA__CACHE_LINE)
-        SKUA__ATOMIC(uint32_t) wanted; /* read by every producer, so stored only when it changes */
+    /* Read by every producer, so stored only when it changes. */
+    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(uint32_t) wanted;
     alignas(SKUA__CACHE_LINE) skua__lock lock;
     unsigned running, searching, sleeping;
     skua__list sleepers; /* the first is woken first */

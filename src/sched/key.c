@@ -69,6 +69,7 @@ static bool is_current(const skua__key_value *entry) {
 
 /* Also takes over the entry of a destroyed key whose memory this one has, so that the tree does not grow with them. */
 static void fill(skua__key_value *entry, void *value) {
+    /* The releases pair with skua_key_get() in a sibling job. */
     skua__store(&entry->value, value, release);
     skua__store(&entry->destructor, entry->key->destructor, relaxed);
     skua__store(&entry->generation, skua__load(&entry->key->generation, relaxed), release);
@@ -115,7 +116,7 @@ int skua_key_set(skua_key *key, void *value) {
             fresh->key = key;
             fill(fresh, value);
         }
-    } while (!skua__cas(place, &entry, fresh, release, relaxed));
+    } while (!skua__cas(place, &entry, fresh, release, relaxed)); /* pairs with find() */
     skua__task_soil(root);
     return 0;
 }

@@ -32,7 +32,7 @@ typedef struct survey {
 } survey;
 
 static bool has_urgent_work(skua_pool *pool, int64_t now) {
-    skua__poller *const poller = skua__load(&pool->poller, acquire);
+    skua__poller *const poller = skua__load(&pool->poller, acquire); /* pairs with skua__pool_set_poller() */
     return skua__pool_has_outside_work(pool) || skua__pool_next_due(pool) <= now ||
            skua__pool_has_queued_work(pool, NULL, SKUA__WORK_WOKEN) || (poller && poller->is_ready(poller));
 }

@@ -11,8 +11,7 @@ int skua__monitor_start(skua_pool *pool);
 /* Safe if it never started. */
 void skua__monitor_stop(skua_pool *pool);
 
-/* For a worker that has just joined or ended its search. The idle lock orders this against the monitor's falling
- * dormant. */
+/* For a worker that has just joined, or ended its search. The idle lock orders this against lie_dormant(). */
 static inline void skua__monitor_resume(skua_pool *pool) {
     if (skua__load(&pool->monitor.is_dormant, relaxed) && skua__exchange(&pool->monitor.is_dormant, false, relaxed))
         skua__parker_signal(&pool->monitor.parker);

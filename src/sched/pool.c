@@ -61,7 +61,7 @@ int skua__pool_service(skua_pool *pool, const skua__service_type *type, skua__se
     if (!(*out = find_service(pool, type)) && (status = type->create(out, pool)) == 0) {
         (*out)->type = type;
         (*out)->next = first_service(pool);
-        skua__store(&pool->services, *out, seq_cst);
+        skua__store(&pool->services, *out, seq_cst); /* pairs with first_service() */
     }
     skua__lock_release(&pool->service_lock);
     return status;
@@ -131,7 +131,7 @@ static bool is_own(const skua_pool *pool) {
 }
 
 static void refuse_new_work(skua_pool *pool) {
-    skua__fetch_or(&pool->admitted, SKUA__POOL_CLOSED, seq_cst);
+    skua__fetch_or(&pool->admitted, SKUA__POOL_CLOSED, seq_cst); /* pairs with skua__pool_is_closed() */
     skua__room_close(pool);
     for (skua__service *service = first_service(pool); service; service = service->next)
         if (service->type->close) service->type->close(service);
@@ -159,7 +159,7 @@ int skua_pool_close(skua_pool *pool, skua_duration timeout) {
 int skua_pool_wait(skua_pool *pool, skua_duration timeout) { return drain(pool, timeout, false, __func__); }
 
 static void cancel_all(skua_pool *pool) {
-    skua__store(&pool->cancelled, true, seq_cst);
+    skua__store(&pool->cancelled, true, seq_cst); /* pairs with skua__pool_is_cancelled() */
     skua__heavy_fence(); /* pairs with skua__wait_open(): a waiter sees the flag, or we see its claim */
     skua__lock_take(&pool->fibers.all_lock);
     for (skua__node *node = pool->fibers.all.first; node; node = node->next)

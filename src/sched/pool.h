@@ -104,10 +104,10 @@ static inline bool skua__pool_is_inherited(const skua_pool *pool) {
     return pool->generation != skua__process_generation;
 }
 
+/* Both pair with the call that sets the flag and then goes through the services: see sched/service.h. */
 static inline bool skua__pool_is_closed(const skua_pool *pool) {
     return skua__load(&pool->admitted, seq_cst) & SKUA__POOL_CLOSED;
 }
-
 static inline bool skua__pool_is_cancelled(const skua_pool *pool) { return skua__load(&pool->cancelled, seq_cst); }
 
 static inline unsigned skua__pool_worker_count(const skua_pool *pool) {
@@ -118,6 +118,7 @@ static inline unsigned skua__pool_worker_count(const skua_pool *pool) {
 static inline void skua__pool_retain(skua_pool *pool) { skua__fetch_add(&pool->references, 1, relaxed); }
 void skua__pool_free(skua_pool *pool);
 static inline void skua__pool_release(skua_pool *pool) {
+    /* Every holder's accesses come before the last holder's free. */
     if (skua__fetch_sub(&pool->references, 1, acq_rel) == 1) skua__pool_free(pool);
 }
 

@@ -1,3 +1,4 @@
+/* A pool's statistics, summed from its workers while they run. */
 #include "sched/drain.h"
 
 void skua_pool_get_stats(skua_pool *pool, skua_pool_stats *out) {

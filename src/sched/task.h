@@ -95,6 +95,7 @@ bool skua__task_adopt(skua__task *task, skua__link *link, skua__link_fn *on_canc
 /* Cancels a task that is kept from vanishing, and all below it. */
 void skua__task_cancel(skua__task *task);
 
+/* The slow path of skua__task_finish(). */
 void skua__task_clean(skua__task *task);
 
 /* Puts a task that is about to start below `scope`, which must last until skua__task_finish(). */

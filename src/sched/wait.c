@@ -28,7 +28,7 @@ static int sleep_thread(skua__task *task, int64_t deadline) {
     return task->result;
 }
 
-int skua__wait_park_bounded(skua__wait *wait, const void *object) {
+int skua__wait_park_slowly(skua__wait *wait, const void *object) {
     skua__task *const task = skua__task_here();
     const bool interruptible = wait->kind != SKUA__WAIT_FINISH;
     int interruption = interruptible && skua__task_is_cancelled(task) ? -ECANCELED : 0;

@@ -86,7 +86,8 @@ SKUA__INLINE int skua__wait_suspend(skua__worker *worker, const skua__wait *wait
     return fiber->task.result;
 }
 
-int skua__wait_park_bounded(skua__wait *wait, const void *object);
+/* The slow path of skua__wait_park(): a timeout, a deadline or cancellation applies, or the thread must sleep. */
+int skua__wait_park_slowly(skua__wait *wait, const void *object);
 
 /* Waits until someone has claimed the open wait and woken it. `object` is only for dumps. */
 SKUA__INLINE int skua__wait_park(skua__wait *wait, const void *object) {
@@ -96,7 +97,7 @@ SKUA__INLINE int skua__wait_park(skua__wait *wait, const void *object) {
         if (SKUA__LIKELY(!task->pinned && (wait->kind == SKUA__WAIT_FINISH || !skua__task_may_be_interrupted(task))))
             return skua__wait_suspend(worker, wait, object);
     }
-    return skua__wait_park_bounded(wait, object);
+    return skua__wait_park_slowly(wait, object);
 }
 
 /* Whether a park ended by itself, so that the waiter may still be listed. */

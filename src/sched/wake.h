@@ -40,6 +40,7 @@ SKUA__INLINE void skua__worker_enqueue(skua__worker *worker, skua__node *node) {
         skua__mailbox_send(worker->pool, &worker->pool->woken, node);
 }
 
+/* For a waiter that keeps its thread, or a waker that is not a worker of its pool. */
 void skua__wake_from_afar(skua__task *task);
 
 typedef enum skua__wake_order {

@@ -57,9 +57,9 @@ typedef enum skua__worker_state {
 
 typedef enum skua__stall {
     SKUA__STALL_NONE,
-    SKUA__STALL_SUSPECT,
+    SKUA__STALL_SUSPECT, /* found asleep once */
     SKUA__STALL_ASLEEP,
-    SKUA__STALL_COMPUTING
+    SKUA__STALL_COMPUTING,
 } skua__stall;
 
 /* The monitor's notes on one worker; its alone. */

@@ -126,9 +126,9 @@ bool skua__deque_claim_fenced(skua__deque *deque, int64_t index, int64_t bottom,
         /* Unchecked seq_cst: as published. Relacy's seq_cst follows real time, which hides a weaker write here. */
         won = top == index && skua__cas(&deque->top, &top, index + 1, seq_cst, relaxed);
         skua__store(&deque->bottom, bottom, release); /* pairs with a thief's load of `bottom` */
-        if (won) {                                    /* our own doing, so it does not count as a theft */
+        if (won) {
             top++;
-            deque->calm_top++;
+            deque->calm_top++; /* our own doing, so it does not count as a theft */
         }
     }
     review_floor(deque, top);

@@ -51,8 +51,7 @@ bool skua__deque_grow(skua__deque *deque, int64_t count);
 void skua__deque_trim(skua__deque *deque);
 
 /* The owner of `into`: moves up to half of `victim`'s entries there, oldest first, and at most `max`. Returns how many.
- * `moved` may be NULL.
- */
+ * `moved` may be NULL. */
 int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max, skua__deque_moved_fn *moved);
 
 /* Owner: ends a private spell, if there is one. */

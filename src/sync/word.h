@@ -37,7 +37,7 @@ SKUA__INLINE uint64_t skua__word_guard(skua__word *word) {
     return SKUA__LIKELY(skua__word_try_guard(word, state)) ? state : skua__word_guard_contended(word);
 }
 
-/* Ends the guard. */
+/* Ends the guard. Pairs with the next to guard the word, to see it settled, or to take a fast path. */
 SKUA__INLINE void skua__word_publish(skua__word *word, uint64_t state) { skua__store(word, state, release); }
 
 #endif

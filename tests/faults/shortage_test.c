@@ -29,8 +29,8 @@ static int run_trial(const scenario *which, unsigned kinds, long passes, long fa
     const holdings before = holdings_now();
     faults_arm(kinds, passes, failures);
     which->run();
-    if (which->gives_all_back) { /* nobody waits for the resolver's thread, which pins the pool of a task that it wakes
-                                  */
+    if (which->gives_all_back) {
+        /* Nobody waits for the resolver's thread, which pins the pool of a task that it wakes. */
         AWAIT_EQ(holdings_now().allocated_bytes, before.allocated_bytes);
         AWAIT_EQ(holdings_now().mapped_bytes, before.mapped_bytes);
         AWAIT_EQ(holdings_now().joinable_threads, before.joinable_threads);

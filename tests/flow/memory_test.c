@@ -136,8 +136,7 @@ Test(no_memory, a_members_spawn_fails_and_takes_no_permit) {
     finish_pool(pool);
 }
 
-/* More fall due at once than a worker's deque holds before it grows, and more than could all be retried each
- * millisecond. */
+/* More fall due at once than a worker's deque holds before it grows, and more than a millisecond can retry. */
 Test(no_memory, accepted_timers_and_continuations_still_run) {
     enum { TIMERS = SCALED(60000) };
     skua_pool *pool = stall(fixed_pool(1));

@@ -1,5 +1,4 @@
-/* The waits that neither cancellation nor a deadline ends, raced against both, against their timeouts and against
- * destroy. */
+/* The waits that neither cancellation nor a deadline ends, raced against both, their timeouts and destroy. */
 #include "common.h"
 
 typedef enum wait_kind {

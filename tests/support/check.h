@@ -38,8 +38,8 @@ extern "C" {
  * locks around a fork, and qemu-user 7.2 aborts when it gives a thread the number of one that only the parent has. */
 #define FORKS_AMONG_THREADS !(UNDER_TSAN || UNDER_ASAN || UNDER_QEMU)
 
-/* A count of rounds or tasks, cut down where a sanitizer or an emulator slows each one. Never 0. The build defines
- * SLOWDOWN. */
+/* A count of rounds or tasks, cut down where a sanitizer or an emulator slows each one. Never 0.
+ * The build defines SLOWDOWN. */
 #define SCALE_DIVISOR (SLOWDOWN + 19 * UNDER_TSAN + 4 * UNDER_ASAN)
 #define SCALED(count) (((count) + SCALE_DIVISOR - 1) / SCALE_DIVISOR)
 

@@ -45,8 +45,7 @@ SKUA__ALWAYS_INLINE void skua__deque_publish(skua__deque *deque, int64_t index) 
     skua__store(&deque->bottom, index + 1, release); /* pairs with a thief's load of `bottom` */
 }
 
-/* Owner, with `bottom` lowered to `index`: moves the newest entry there, if it is another, and raises `bottom` again.
- */
+/* Owner, with `bottom` lowered to `index`: moves the newest entry there, if it is another, and raises `bottom`. */
 SKUA__ALWAYS_INLINE void skua__deque_fill_hole(skua__deque *deque, int64_t index, int64_t bottom,
                                                skua__deque_moved_fn *moved) {
     if (index == bottom - 1) return;

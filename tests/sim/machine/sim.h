@@ -60,8 +60,7 @@ bool sim_has_injected_fault(void);
 /* Waits until every other thread sleeps without a time limit. Fails the run if that takes more than `limit`. */
 void sim_await_quiet(int64_t limit);
 
-/* Fails the run if another thread or a descriptor is left, or memory that was allocated since the last
- * sim_forgive_leaks(). */
+/* Fails the run if another thread or a descriptor is left, or memory allocated since the last sim_forgive_leaks(). */
 void sim_check_leaks(void);
 void sim_forgive_leaks(void);
 

@@ -1,5 +1,4 @@
-/* Virtual threads are coroutines. A switch swaps errno, the rounding mode and the program's whole block of
- * thread-locals. */
+/* Virtual threads are coroutines. A switch swaps errno, the rounding mode and all the program's thread-locals. */
 #include "machine/machine.h"
 
 #include <errno.h>

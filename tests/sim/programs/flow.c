@@ -1,8 +1,7 @@
 /* Scenes of futures, groups and timers. */
 #include "programs/world.h"
 
-/* ---- Resolvers and cancellers race for a promise: one wins, and every waiter and continuation sees its result. ----
- */
+/* ---- Resolvers and cancellers race for a promise: one wins, and every waiter and continuation sees that. ---- */
 
 typedef struct contest {
     skua_future *promise;
@@ -129,8 +128,7 @@ static void use_futures(const actor *who) {
 
 void scene_futures(void) { run_actors(1 + sim_below(2), use_futures, NULL); }
 
-/* ---- A group's accepted tasks all run, within its limit, and have given their permits back when the wait ends. ----
- */
+/* ---- A group's accepted tasks all run, within its limit, and give their permits back before the wait ends. ---- */
 
 enum { MEMBER_ERROR = 42 };
 

@@ -1,8 +1,7 @@
 /* Scenes in which something ends while others still have to do with it. */
 #include "programs/world.h"
 
-/* ---- A pool is closed as work is given to it, and destroyed as the handles of its timers and futures are used. ----
- */
+/* ---- A pool is closed as work is given to it, and destroyed as its timers and futures are still in use. ---- */
 
 enum { TENANTS = 4 };
 typedef enum tenancy { ONE_SHOT, DETACHED, PERIODIC, ASYNC, CONTINUATION, LATECOMER, TENANCIES } tenancy;
