@@ -38,10 +38,10 @@ skua__losses skua__seat_collect_losses(skua__seat *seat) {
     return losses;
 }
 
-/* A thread that has vanished may have been inside one lock, and would hold up the revokers of all. */
+/* A thread that has vanished may have been looking at a free mutex, and would hold up its revoker for ever. */
 void skua__seats_reset(void) {
     for (skua__seat *seat = seats; seat < seats + SEATS; seat++)
-        if (skua__load(&seat->is_inside, relaxed)) skua__store(&seat->is_inside, false, relaxed);
+        if (skua__load(&seat->inside, relaxed)) skua__store(&seat->inside, NULL, relaxed);
 }
 
 static bool is_answered(const skua__bias *bias) {
@@ -58,7 +58,7 @@ static void await_favourite(skua__bias *bias, const skua__seat *favourite) {
     }
     skua__heavy_fence(); /* pairs with skua__bias_enter() */
     /* Pairs with skua__bias_leave(). */
-    for (unsigned round = 0; skua__load(&favourite->is_inside, acquire);) skua__backoff(&round);
+    for (unsigned round = 0; skua__load(&favourite->inside, acquire) == bias;) skua__backoff(&round);
     if (bias->doublings < MAX_DOUBLINGS) bias->doublings++;
 }
 

@@ -7,7 +7,8 @@
  *
  * The first streak saves about what a heavy fence costs, and each such fence doubles the streak that is needed. So a
  * lock that threads really share is seldom biased. The mark is on the seat, not on the lock, because a favourite that
- * was preempted may still write it long after another has taken its place. */
+ * was preempted may still write it long after another has taken its place. It names the lock, so that a revoker does
+ * not wait for the favourite's turns at others. */
 #ifndef SKUA_OS_BIAS_H
 #define SKUA_OS_BIAS_H
 
@@ -26,7 +27,7 @@ typedef struct skua__losses {
 
 /* One thread's at a time. Never freed, since a lock may remember it for ever. A thread without one passes NULL. */
 typedef struct skua__seat {
-    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(bool) is_inside;
+    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(const struct skua__bias *) inside; /* or NULL */
     SKUA__ATOMIC(bool) is_taken;
     skua__losses losses;
 } skua__seat;
@@ -54,13 +55,15 @@ skua__losses skua__seat_collect_losses(skua__seat *seat);
 void skua__seats_reset(void);
 
 SKUA__INLINE void skua__bias_leave(skua__seat *seat) {
-    skua__store(&seat->is_inside, false, release); /* pairs with a revoker that got no answer */
+    skua__store(&seat->inside, NULL, release); /* pairs with a revoker that got no answer */
 }
 
 /* True if the lock favours `seat`, which then has a turn until skua__bias_leave(). It must take no lock meanwhile. */
 SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
     if (SKUA__UNLIKELY(!seat || skua__load(&bias->favourite, relaxed) != (uintptr_t)seat)) return false;
-    skua__store(&seat->is_inside, true, relaxed);
+    /* Unchecked release: C11 continues a release sequence through one thread's stores, and later standards do not.
+     * Pairs with the revoker of another lock, which may miss the NULL in between. */
+    skua__store(&seat->inside, bias, release);
     skua__light_fence(); /* pairs with the heavy fence in skua__bias_revoke() */
     if (SKUA__UNLIKELY(skua__load(&bias->favourite, relaxed) != (uintptr_t)seat)) {
         skua__bias_leave(seat);
@@ -110,7 +113,7 @@ SKUA__INLINE void skua__biased_lock_take(skua__biased_lock *self, skua__seat *se
 }
 
 SKUA__INLINE void skua__biased_lock_release(skua__biased_lock *self, skua__seat *seat) {
-    if (SKUA__LIKELY(seat && skua__load(&seat->is_inside, relaxed)))
+    if (SKUA__LIKELY(seat && skua__load(&seat->inside, relaxed) == &self->bias))
         skua__bias_leave(seat);
     else if (skua__bias_is_earned(&self->bias, seat))
         skua__bias_grant(&self->bias, seat);

@@ -4,7 +4,7 @@
 #include "os/memory.h"
 
 static struct shared {
-    skua__biased_lock lock;
+    skua__biased_lock lock, unshared;
     unsigned value; /* plain, so that a missing ordering shows as a data race */
 } * shared;
 
@@ -43,6 +43,17 @@ static void check_value(void) {
 
 static void take_four_turns(void) { take_turns(&seats[model_thread()], 4); }
 
+/* Its seat's mark goes from one lock to the other. */
+static void worker_with_two_locks(void) {
+    skua__seat *const seat = &seats[model_thread()];
+    for (unsigned count = 3 + model_random(4); count; count--) {
+        take_turns(seat, 1);
+        skua__biased_lock_take(&shared->unshared, seat);
+        if (!model_random(2)) model_yield();
+        skua__biased_lock_release(&shared->unshared, seat);
+    }
+}
+
 static void free_after_the_last_turn(void) {
     for (;; model_yield()) {
         skua__biased_lock_take(&shared->lock, NULL);
@@ -54,4 +65,5 @@ static void free_after_the_last_turn(void) {
 
 MODEL_SCENARIOS({"two_workers", create, {worker, worker}, check_value},
                 {"two_revokers", create, {worker, worker, plain_thread}, check_value},
+                {"two_locks", create, {worker_with_two_locks, worker}, check_value},
                 {"the_next_holder_may_free_it", create, {take_four_turns, free_after_the_last_turn}, free_seats});
