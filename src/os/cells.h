@@ -8,7 +8,7 @@
 /* Empty when zeroed. Not thread-safe. */
 typedef struct skua__cells {
     skua__list open; /* the blocks that have room */
-    size_t blocks;
+    size_t blocks, taken;
 } skua__cells;
 
 /* NULL if there is no memory. Neither call changes errno. */
