@@ -61,8 +61,7 @@ SKUA__INLINE void skua__bias_leave(skua__seat *seat) {
 /* True if the lock favours `seat`, which then has a turn until skua__bias_leave(). It must take no lock meanwhile. */
 SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
     if (SKUA__UNLIKELY(!seat || skua__load(&bias->favourite, relaxed) != (uintptr_t)seat)) return false;
-    /* Unchecked release: C11 continues a release sequence through one thread's stores, and later standards do not.
-     * Pairs with the revoker of another lock, which may miss the NULL in between. */
+    /* Pairs with the revoker of the lock that it left last, which may miss the NULL in between. */
     skua__store(&seat->inside, bias, release);
     skua__light_fence(); /* pairs with the heavy fence in skua__bias_revoke() */
     if (SKUA__UNLIKELY(skua__load(&bias->favourite, relaxed) != (uintptr_t)seat)) {
