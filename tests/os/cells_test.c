@@ -50,7 +50,7 @@ Test(cells, never_overlap_and_take_a_block_only_when_all_are_full) {
 }
 
 Test(cells, a_few_that_come_and_go_at_the_end_of_a_block_do_not_cost_a_block_each_time, .disabled = UNDER_ASAN) {
-    while (count < PER_BLOCK - 1) take();
+    while (count + 1 < PER_BLOCK) take();
     for (int round = 0; round < 10; round++) {
         for (int i = 0; i < 3; i++) take();
         for (int i = 0; i < 3; i++) give_back(PER_BLOCK - 1);

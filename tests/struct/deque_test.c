@@ -116,6 +116,31 @@ Test(deque, behaves_as_an_array_in_every_mode) {
     destroy();
 }
 
+/* A large ring opens its slots a batch at a time, starting wherever the oldest entry is. */
+Test(deque, a_large_ring_keeps_its_order_and_its_size_lap_after_lap) {
+    enum { BATCH = 4096, CAPACITY = 4 * BATCH };
+    const int64_t first_indexes[] = {0, BATCH - 1, CAPACITY - 1, (INT64_C(1) << 32) - BATCH - 7};
+    for (size_t i = 0; i < LENGTH(first_indexes); i++) {
+        skua__deque_destroy(&victim);
+        CHECK(skua__deque_init(&victim, first_indexes[i]));
+        uintptr_t newest = 0;
+        for (uintptr_t oldest = 1; oldest < (uintptr_t)3 * CAPACITY; oldest++) {
+            /* It fills slowly, so that the ring laps before it is full as well as after. */
+            while (newest < 2 * oldest + BATCH && skua__deque_size(&victim) < CAPACITY) push(&victim, ++newest);
+            EQ(victim.mask + 1, CAPACITY);
+            EQ(skua__deque_steal(&victim, &loot, 1, NULL), 1);
+            EQ(pop(&loot), oldest);
+        }
+        CHECK(skua__deque_reserve(&victim, (int64_t)2 * BATCH));
+        for (int j = 0; j < 2 * BATCH; j++, newest++)
+            skua__deque_push(&victim, (skua__item){nothing, PTR(~(newest + 1)), newest + 1});
+        LE(victim.bottom, victim.limit);
+        while (skua__deque_size(&victim) > 0) EQ(pop(&victim), newest--);
+        EQ(newest, 3 * CAPACITY - 1);
+    }
+    destroy();
+}
+
 Test(deque, trimming_gives_back_a_burst_only_once_empty) {
     const long blocks = heap_blocks;
     for (uintptr_t id = 1; id <= 100000; id++) push(&victim, id);
