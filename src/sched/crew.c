@@ -117,8 +117,7 @@ static void *worker_main(void *arg) {
     skua__worker_set_here(NULL);
 
     skua__worker_drop_records(worker);
-    skua__deque_trim(&worker->head.deque);
-    skua__deque_trim(&worker->woken.fifo);
+    skua__worker_trim_queues(worker);
     if (options->on_thread_stop) options->on_thread_stop(options->hook_arg);
     skua__store(&worker->thread_id, 0, relaxed);
     depart(worker);

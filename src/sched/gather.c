@@ -93,6 +93,7 @@ bool skua__pool_is_unwatched(const skua_pool *pool) {
 void skua__worker_pass_watch(skua__worker *worker) {
     skua_pool *const pool = worker->pool;
     worker->owes_watch = false;
+    /* Pairs with a sleeper, as in skua__pool_announce(). */
     if (skua__load(&pool->idle.wanted, seq_cst) && skua__pool_is_unwatched(pool))
         skua__pool_rouse(pool, SKUA__WORK_OUTSIDE);
 }

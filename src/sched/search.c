@@ -65,6 +65,7 @@ static bool sees_work(const skua__worker *worker, uint32_t kinds) {
 
 /* True if no other sleeper will wake by `time`, so that the caller now must. */
 static bool take_watch(skua_pool *pool, int64_t time) {
+    /* Pairs with skua__pool_watch_time() and with give_up_watch(): one of us sees that no one watches. */
     int64_t watched = skua__load(&pool->watched_until, seq_cst);
     while (time < watched)
         if (skua__cas(&pool->watched_until, &watched, time, seq_cst, seq_cst)) return true;
@@ -106,18 +107,17 @@ static bool rest(skua__worker *worker, uint32_t declined, int64_t nap) {
     const bool woken = skua__idle_end_sleep(&pool->idle, &worker->sleeper);
     worker->now = skua__clock_now();
     if (poller) skua__poller_finish(worker, poller, ready);
-    if (!woken && !ready && worker->now >= trim_at) {
-        skua__deque_trim(&worker->head.deque);
-        skua__deque_trim(&worker->woken.fifo);
-    }
+    if (!woken && !ready && worker->now >= trim_at) skua__worker_trim_queues(worker);
     return woken;
 }
 
 /* Spinning pays while work is likely to turn up sooner than a sleeper could be woken. */
 static int64_t spin_time(const skua__worker *worker, skua__idle_census census) {
     const bool is_hopeful = worker->pacing.long_lulls < LULLS_TO_STOP_SPINNING && worker->pacing.spin_ban == 0;
-    if (census.running > 0) return 2 * census.searching > census.running + 1 ? 0 : is_hopeful ? SPIN_TIME : GLANCE_TIME;
-    return is_hopeful && census.searching == 1 && !skua__poller_is_free(worker->pool) ? SPIN_TIME : 0;
+    if (census.running == 0)
+        return is_hopeful && census.searching == 1 && !skua__poller_is_free(worker->pool) ? SPIN_TIME : 0;
+    if (2 * census.searching > census.running + 1) return 0; /* enough others are searching */
+    return is_hopeful ? SPIN_TIME : GLANCE_TIME;
 }
 
 static void search_until_found(skua__worker *worker, skua__hunt *hunt, int64_t patience) {
@@ -132,9 +132,10 @@ static void search_until_found(skua__worker *worker, skua__hunt *hunt, int64_t p
         nap = woken ? FIRST_NAP : skua__clock_earlier(2 * nap, LONGEST_NAP);
         *hunt = (skua__hunt){0};
         if (sweep(worker, hunt)) return;
-        patience = woken                        ? spin_time(worker, skua__idle_count(&pool->idle))
-                   : declined || hunt->declined ? GLANCE_TIME
-                                                : 0;
+        if (woken)
+            patience = spin_time(worker, skua__idle_count(&pool->idle));
+        else
+            patience = declined || hunt->declined ? GLANCE_TIME : 0;
     }
 }
 

@@ -31,8 +31,8 @@ void skua__steal_review(skua__worker *worker) {
 }
 
 static uint32_t queued_kinds(const skua__worker *worker) {
-    return (skua__deque_size(&worker->head.deque) > 0 ? SKUA__WORK_SPAWNED : 0U) |
-           (skua__run_queue_size(&worker->woken) > 0 ? SKUA__WORK_WOKEN : 0U);
+    return (skua__worker_has_unstarted(worker) ? SKUA__WORK_SPAWNED : 0U) |
+           (skua__worker_has_woken(worker) ? SKUA__WORK_WOKEN : 0U);
 }
 
 /* Changes whenever the worker starts, resumes, spawns or forks something. */
@@ -45,10 +45,9 @@ static uint64_t progress_of(const skua__worker *worker) {
 static int64_t steal_unstarted(skua__worker *worker, skua__worker *victim) {
     skua__deque *const mine = &worker->head.deque;
     if (skua__deque_steal(&victim->head.deque, mine, 1, skua__job_moved) == 0) return 0;
-    const bool is_job = skua__deque_peek(mine, skua__load(&mine->bottom, relaxed) - 1) & SKUA__OWNER_JOB;
-    const int64_t more = is_job
-                             ? skua__clock_earlier(skua__deque_size(&victim->head.deque) - RECURSION_DEPTH, STEAL_BATCH)
-                             : STEAL_BATCH;
+    const int64_t spare =
+        skua__newest_is_job(mine) ? skua__deque_size(&victim->head.deque) - RECURSION_DEPTH : STEAL_BATCH;
+    const int64_t more = spare < STEAL_BATCH ? spare : STEAL_BATCH;
     return 1 + (more > 0 ? skua__deque_steal(&victim->head.deque, mine, more, skua__job_moved) : 0);
 }
 
@@ -60,7 +59,7 @@ static int64_t steal_woken(skua__worker *worker, skua__worker *victim, bool next
     return next != NULL;
 }
 
-static bool record(skua__worker *worker, const skua__worker *victim, int64_t count) {
+static bool count_theft(skua__worker *worker, const skua__worker *victim, int64_t count) {
     if (count == 0) return false;
     skua__count(&worker->counters[SKUA__STOLEN], (uint64_t)count);
     skua__event_steal(worker, victim, count);
@@ -70,12 +69,13 @@ static bool record(skua__worker *worker, const skua__worker *victim, int64_t cou
 static bool steal(skua__worker *worker, skua__worker *victim, bool next_too) {
     int64_t count = steal_unstarted(worker, victim);
     if (count == 0) count = steal_woken(worker, victim, next_too);
-    if (!record(worker, victim, count)) return false;
+    if (!count_theft(worker, victim, count)) return false;
     worker->pacing.stole_at = worker->now = skua__clock_now();
     worker->pacing.stole_turns = skua__load(&worker->turns, relaxed);
     return true;
 }
 
+/* Whether a huddle has asked `thief` to leave the victim's tasks where they are. */
 static bool is_kept(const skua__worker *victim, const skua__worker *thief) {
     return thief->now < skua__load(&victim->keeps_until, relaxed) &&
            skua__load(&thief->pool->huddle.host, relaxed) != thief;
@@ -96,13 +96,10 @@ bool skua__steal_sweep(skua__worker *worker, skua__hunt *hunt) {
         skua__worker *const victim = pool->workers[index];
         const uint32_t kinds = victim == worker ? 0 : queued_kinds(victim);
         if (!kinds) continue;
-        if (is_kept(victim, worker)) {
-            hunt->declined |= kinds;
-            continue;
-        }
-        if (eager && steal(worker, victim, worker->pacing.paid)) return true;
+        const bool kept = is_kept(victim, worker);
+        if (!kept && eager && steal(worker, victim, worker->pacing.paid)) return true;
         hunt->declined |= kinds;
-        if (hunt->suspect) continue;
+        if (kept || hunt->suspect) continue;
         hunt->suspect = victim;
         hunt->suspect_progress = progress_of(victim);
         hunt->suspect_since = worker->now;
@@ -113,20 +110,20 @@ bool skua__steal_sweep(skua__worker *worker, skua__hunt *hunt) {
 void skua__steal_from_stalled(skua__worker *worker, skua__worker *victim) {
     const int64_t unstarted =
         worker->start_is_due ? 0 : skua__deque_steal(&victim->head.deque, &worker->head.deque, 1, skua__job_moved);
-    if (record(worker, victim, unstarted + steal_woken(worker, victim, true)))
+    if (count_theft(worker, victim, unstarted + steal_woken(worker, victim, true)))
         skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
 }
 
 void skua__steal_all(skua__worker *worker, skua__worker *victim) {
     for (int64_t left = skua__worker_queued(victim), count = 1; left > 0 && count > 0; left -= count) {
         count = steal_unstarted(worker, victim) + steal_woken(worker, victim, true);
-        record(worker, victim, count);
+        count_theft(worker, victim, count);
     }
     skua__worker_announce(worker, SKUA__WORK_SPAWNED | SKUA__WORK_WOKEN);
 }
 
 void skua__steal_woken(skua__worker *worker, skua__worker *victim) {
-    record(worker, victim, steal_woken(worker, victim, true));
+    count_theft(worker, victim, steal_woken(worker, victim, true));
 }
 
 bool skua__pool_has_queued_work(const skua_pool *pool, const skua__worker *except, uint32_t kinds) {

@@ -27,6 +27,11 @@ skua__worker *skua__worker_create(skua_pool *pool, unsigned index) {
     return NULL;
 }
 
+void skua__worker_trim_queues(skua__worker *worker) {
+    skua__deque_trim(&worker->head.deque);
+    skua__deque_trim(&worker->woken.fifo);
+}
+
 void skua__worker_drop_records(skua__worker *worker) {
     while (worker->records) skua__record_free(NULL, skua__record_alloc(worker));
 }

@@ -163,6 +163,7 @@ static inline bool skua__worker_is_in_lap(const skua__worker *worker) {
     return skua__load(&worker->woken.fifo.top, relaxed) < worker->chores.lap_end;
 }
 
+/* Anyone: how much it has queued, of both kinds. The answer may be stale. */
 static inline int64_t skua__worker_queued(const skua__worker *worker) {
     return skua__deque_size(&worker->head.deque) + skua__run_queue_size(&worker->woken);
 }
@@ -176,6 +177,9 @@ static inline uint32_t skua__worker_random(skua__worker *worker, uint32_t bound)
 /* NULL if there is no memory. */
 skua__worker *skua__worker_create(skua_pool *pool, unsigned index);
 void skua__worker_destroy(skua__worker *worker);
+
+/* Gives back the memory of a burst, from whichever of its queues is empty. May wait for thieves. */
+void skua__worker_trim_queues(skua__worker *worker);
 
 /* For a worker whose thread is ending. */
 void skua__worker_drop_records(skua__worker *worker);

@@ -129,6 +129,7 @@ static SKUA__NOINLINE int give_back_slowly(skua_limiter *self, size_t permits) {
 
 SKUA__INLINE int give_back(skua_limiter *self, size_t permits) {
     uint64_t state = skua__load(&self->word, relaxed);
+    /* Pairs with the next to take a permit, or to guard or settle the word. */
     while (SKUA__LIKELY(!(state & BUSY) && count_of(state) >= permits))
         if (skua__cas(&self->word, &state, state - as_count(permits), release, relaxed)) return 0;
     return give_back_slowly(self, permits);

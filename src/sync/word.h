@@ -29,6 +29,7 @@ SKUA__INLINE bool skua__word_try_guard(skua__word *word, uint64_t state) {
     return !(state & SKUA__WORD_GUARD) && skua__cas(word, &state, state | SKUA__WORD_GUARD, acquire, relaxed);
 }
 
+/* Backs off until it has the guard, and counts the time as lost. */
 uint64_t skua__word_guard_contended(skua__word *word);
 
 /* Guards the word, and returns the state that it held. */

@@ -3,6 +3,7 @@
 #define SKUA_TESTS_FLOW_COMMON_H
 
 #include "sched/common.h"
+#include "support/hold.h"
 
 #define FOR(index, count) for (int index = 0; (index) < (count); (index)++) /* NOLINT(bugprone-macro-parentheses) */
 
@@ -94,16 +95,9 @@ static inline int return_once_cancelled(void *arg) {
     return INT(arg);
 }
 
-static inline void hold_worker(void *began) {
-    *(atomic_bool *)began = true;
-    NAP_UNTIL(go);
-}
-
 /* Keeps the only worker of a fixed pool from doing anything more until `go`. */
 static inline skua_pool *stall(skua_pool *pool) {
-    atomic_bool began = false;
-    OK(skua_spawn(pool, hold_worker, &began));
-    NAP_UNTIL(began);
+    hold_worker_until(pool, &go);
     return pool;
 }
 

@@ -1,5 +1,6 @@
 /* How waits and descriptors end, and what outlives what. */
 #include "io/sockets.h"
+#include "support/hold.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -10,7 +11,7 @@ static pair ends;
 static skua_fd *listener, *saturated;
 static int expected;
 static atomic_int finished;
-static atomic_bool go, is_held;
+static atomic_bool go, is_blocking;
 static char big[4 << 20];
 
 static void open_all(void) {
@@ -36,16 +37,6 @@ TASK(wait_for_the_end) {
     finished++;
 }
 
-TASK(hold_the_worker) {
-    is_held = true;
-    NAP_UNTIL(go);
-}
-
-static void hold(skua_pool *pool) {
-    OK(skua_spawn(pool, hold_the_worker, NULL));
-    AWAIT(is_held);
-}
-
 Test(shutdown, ends_waiting_and_later_calls) {
     open_all();
     expected = -ESHUTDOWN;
@@ -66,7 +57,7 @@ Test(close, ends_waiting_calls_and_frees_the_number_though_their_pool_is_stalled
     skua_pool *const pool = fixed_pool(1);
     for (waiting_call call = READ; call < POLL; call++) OK(skua_spawn(pool, wait_for_the_end, PTR(call)));
     AWAIT_EQ(stats_of(pool).waiting, POLL);
-    hold(pool);
+    hold_worker_until(pool, &go);
     const int before = open_descriptors();
     OK(skua_fd_close(ends.near) | skua_fd_close(listener));
     EQ(open_descriptors(), before - 2);
@@ -200,7 +191,7 @@ Test(descriptor, does_not_depend_on_the_pool_that_used_it_last) {
     ends = open_pair(TCP);
     skua_pool *const pools[] = {fixed_pool(1), fixed_pool(1)};
     greet_a_waiter_in(pools[0]);
-    hold(pools[0]);
+    hold_worker_until(pools[0], &go);
     greet_a_waiter_in(pools[1]);
     go = true;
     greet_a_waiter_in(pools[0]);
@@ -212,7 +203,7 @@ TASK(hear_hello_in_a_blocking_section) {
     wait_in_vain(arg);
     skua_blocking_begin();
     const pid_t thread = gettid();
-    is_held = true;
+    is_blocking = true;
     hear_hello(arg);
     EQ(gettid(), thread);
     skua_blocking_end();
@@ -222,7 +213,7 @@ Test(descriptor, can_be_waited_for_by_the_only_worker_in_a_blocking_section) {
     ends = open_pair(TCP);
     skua_pool *const pool = fixed_pool(1);
     OK(skua_spawn(pool, hear_hello_in_a_blocking_section, ends.near));
-    AWAIT(is_held);
+    AWAIT(is_blocking);
     nap(SHORT);
     say(ends.far, "hello");
     finish_pool(pool);

@@ -1,4 +1,5 @@
 #include "io/sockets.h"
+#include "support/hold.h"
 
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -96,24 +97,13 @@ TEST_BOTH(accept, works_on_a_unix_listener) {
     OK(skua_fd_close(listener));
 }
 
-static atomic_bool is_held;
-TASK(hold_the_worker) {
-    is_held = true;
-    NAP_UNTIL(go);
-}
-
-static void hold(skua_pool *pool) {
-    OK(skua_spawn(pool, hold_the_worker, NULL));
-    AWAIT(is_held);
-}
-
 Test(accept, serves_every_waiter_when_one_event_stands_for_many_connections) {
     enum { WAITERS = 40 };
     const uint16_t port = listen_on(&listener, LOOPBACK);
     skua_pool *const pool = fixed_pool(1);
     for (int i = 0; i < WAITERS; i++) OK(skua_spawn(pool, serve_one, NULL));
     AWAIT_EQ(stats_of(pool).waiting, WAITERS);
-    hold(pool);
+    hold_worker_until(pool, &go);
     for (int i = 0; i < WAITERS; i++) greet(LOOPBACK, port);
     go = true;
     finish_pool(pool);
@@ -128,7 +118,7 @@ Test(accept, does_not_wait_for_the_stalled_pool_of_an_earlier_waiter) {
         OK(skua_spawn(pools[i], serve_one, NULL));
         AWAIT_EQ(stats_of(pools[i]).waiting, 1);
     }
-    hold(pools[0]);
+    hold_worker_until(pools[0], &go);
     const pthread_t thread = thread_start(serve_one, NULL);
     for (int i = 0; i < 2; i++) greet(LOOPBACK, port);
     AWAIT_EQ(served, 2);
