@@ -53,7 +53,7 @@ SKUA__INLINE void lock(const skua_timer *timer) { skua__alarms_lock(timer->alarm
 SKUA__INLINE void unlock(const skua_timer *timer) { skua__alarms_unlock(timer->alarm.home); }
 
 /* Under the lock: takes the timer off the wheel, if it is there. */
-SKUA__INLINE void take_back(skua_timer *timer) {
+static void take_back(skua_timer *timer) {
     if (skua__alarm_remove(&timer->alarm)) timer->is_in_hand = false;
 }
 
@@ -71,7 +71,7 @@ static void arm_and_unlock(skua_timer *timer, int64_t deadline) {
 
 /* Under the lock. A wheel's timers share one reference to the pool, so that they share no counter with another
  * wheel's. True if the caller must release it. */
-SKUA__INLINE bool free_record(skua__alarms *home, skua_timer *timer) {
+static bool free_record(skua__alarms *home, skua_timer *timer) {
     if (timer->kind == ONCE)
         skua__cell_free(&home->cells, timer);
     else
@@ -79,7 +79,8 @@ SKUA__INLINE bool free_record(skua__alarms *home, skua_timer *timer) {
     return --home->timers == 0;
 }
 
-SKUA__INLINE void free_and_unlock(skua__alarms *home, skua_timer *timer) {
+static void free_and_unlock(skua_timer *timer) {
+    skua__alarms *const home = timer->alarm.home;
     skua_pool *const pool = home->pool;
     const bool was_last = free_record(home, timer);
     skua__alarms_unlock(home);
@@ -94,7 +95,7 @@ static void put_down_and_unlock(skua_timer *timer, int64_t deadline) {
     if (is_wanted(timer)) {
         arm_and_unlock(timer, deadline);
     } else if (timer->is_detached) {
-        free_and_unlock(timer->alarm.home, timer);
+        free_and_unlock(timer);
     } else {
         timer->is_set = timer->is_in_hand = false;
         unlock(timer);
@@ -214,7 +215,7 @@ SKUA__INLINE int schedule(skua_timer **out, skua_pool *pool, timer_kind kind, sk
     }
     if (home->timers++ == 0) skua__pool_retain(pool);
     if (!is_wanted(timer)) {
-        free_and_unlock(home, timer);
+        free_and_unlock(timer);
         return -ESHUTDOWN;
     }
     if (out) *out = timer;
@@ -269,7 +270,7 @@ bool skua_timer_cancel(skua_timer *timer) {
 }
 
 /* Called with the lock held; releases it. */
-static SKUA__NOINLINE void cancel_run(const skua_timer *timer) {
+static void cancel_run(const skua_timer *timer) {
     timer_run *const run = timer->run;
     skua_waitgroup ended = {0};
     const bool waits = !skua__task_is_in(skua__task_here(), &run->scope);
@@ -285,18 +286,38 @@ static SKUA__NOINLINE void cancel_run(const skua_timer *timer) {
     skua__waitgroup_wait(&ended, SKUA_FOREVER, "skua_timer_destroy");
 }
 
-void skua_timer_destroy(skua_timer *timer) {
+static SKUA__NOINLINE void destroy(skua_timer *timer) {
     if (!timer || skua__pool_is_inherited(pool_of(timer))) return;
-    skua__alarms *const home = timer->alarm.home;
-    skua__alarms_lock(home);
-    if (SKUA__LIKELY(skua__alarm_remove(&timer->alarm) || !timer->is_in_hand)) {
-        free_and_unlock(home, timer);
-        return;
-    }
+    lock(timer);
     timer->is_set = false;
     timer->is_detached = true;
-    if (timer->is_running)
+    take_back(timer);
+    if (!timer->is_in_hand)
+        free_and_unlock(timer);
+    else if (timer->is_running)
         cancel_run(timer);
     else
         unlock(timer);
+}
+
+/* The usual case: a waiting timer of the caller's own wheel. With no calls, few stores and the wheel guessed, the
+ * processor can fetch many cold timers at once. */
+SKUA__INLINE bool destroy_quickly(skua_timer *timer, const skua__worker *worker) {
+    skua__alarms *const home = worker->alarms;
+    skua__seat *const seat = worker->seat;
+    if (!skua__is_as_guessed(timer->alarm.home, home) || !skua__bias_enter(&home->lock.bias, seat)) return false;
+    const bool is_usual =
+        timer->kind == ONCE && skua__wheel_entry_has_company(&timer->alarm.entry) && skua__cell_is_easily_freed(timer);
+    if (SKUA__LIKELY(is_usual)) {
+        skua__wheel_remove(&home->wheel, &timer->alarm.entry);
+        skua__cell_put_back(&home->cells, timer);
+        home->timers--;
+    }
+    skua__bias_leave(seat);
+    return is_usual;
+}
+
+void skua_timer_destroy(skua_timer *timer) {
+    const skua__worker *const worker = skua__worker_here();
+    if (SKUA__UNLIKELY(!timer || !worker || !destroy_quickly(timer, worker))) destroy(timer);
 }

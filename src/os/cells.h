@@ -3,7 +3,29 @@
 #ifndef SKUA_OS_CELLS_H
 #define SKUA_OS_CELLS_H
 
+#include "os/compiler.h"
 #include "os/list.h"
+#include "os/sanitizer.h"
+
+#include <stdint.h>
+
+/* With its header, a block's size is a power of two. */
+#if SKUA__ASAN /* nothing may be reused at once, and a leak must show */
+enum { SKUA__BLOCK_CELLS = 1 };
+#else
+enum { SKUA__BLOCK_CELLS = 2047 };
+#endif
+
+typedef struct SKUA__OVERLAY skua__cell {
+    alignas(SKUA__CACHE_LINE) struct skua__cell *next;
+} skua__cell;
+
+typedef struct skua__block {
+    skua__node node;
+    skua__cell *free; /* with those that are taken, these are the first in `cells` */
+    size_t taken;
+    skua__cell cells[SKUA__BLOCK_CELLS];
+} skua__block;
 
 /* Empty when zeroed. Not thread-safe. */
 typedef struct skua__cells {
@@ -14,6 +36,25 @@ typedef struct skua__cells {
 /* NULL if there is no memory. Neither call changes errno. */
 void *skua__cell_alloc(skua__cells *cells);
 void skua__cell_free(skua__cells *cells, void *memory);
+
+static inline skua__block *skua__cell_block(const void *memory) {
+    return (skua__block *)((uintptr_t)memory & ~(sizeof(skua__block) - 1));
+}
+
+/* Whether skua__cell_put_back() is all that freeing the cell takes. If so, it is not the last. */
+static inline bool skua__cell_is_easily_freed(const void *memory) {
+    const size_t taken = skua__cell_block(memory)->taken;
+    return taken > 1 && taken < SKUA__BLOCK_CELLS;
+}
+
+static inline void skua__cell_put_back(skua__cells *cells, void *memory) {
+    skua__block *const home = skua__cell_block(memory);
+    skua__cell *const freed = memory;
+    freed->next = home->free;
+    home->free = freed;
+    home->taken--;
+    cells->taken--;
+}
 
 /* Every cell has been freed. */
 void skua__cells_destroy(skua__cells *cells);

@@ -3,6 +3,7 @@
 #define SKUA_OS_COMPILER_H
 
 #include <stdalign.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #define SKUA__LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -24,6 +25,12 @@ static inline void skua__prefetch_for_write(const void *address) {
 #else
     __builtin_prefetch(address, 1);
 #endif
+}
+
+/* Compares, without letting the compiler go on to use `found`, which is slow to load, in place of `guess`. */
+SKUA__INLINE bool skua__is_as_guessed(const void *found, const void *guess) {
+    __asm__("" : "+r"(guess));
+    return found == guess;
 }
 
 enum { SKUA__CACHE_LINE = 64 };

@@ -73,17 +73,8 @@ void skua__wheel_insert(skua__wheel *wheel, skua__wheel_entry *entry, int64_t de
     place(wheel, entry);
 }
 
-void skua__wheel_remove(skua__wheel *wheel, skua__wheel_entry *entry) {
-    assert(skua__wheel_entry_is_armed(entry));
-    skua__wheel_entry *previous = entry->previous;
-    skua__wheel_entry *next = entry->next;
-    entry->next = NULL;
-    if (previous == next) { /* both are the slot itself */
-        vacate(wheel, (size_t)(next - wheel->slots));
-        return;
-    }
-    previous->next = next; /* the neighbours are only written, so a cache miss on them does not stall */
-    next->previous = previous;
+void skua__wheel_vacate(skua__wheel *wheel, const skua__wheel_entry *ring) {
+    vacate(wheel, (size_t)(ring - wheel->slots));
 }
 
 /* Turns the wheel to the first slot's deadline, which puts each of its entries on a lower level. */

@@ -3,6 +3,7 @@
 #ifndef SKUA_STRUCT_WHEEL_H
 #define SKUA_STRUCT_WHEEL_H
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -30,10 +31,26 @@ void skua__wheel_init(skua__wheel *wheel, int64_t now);
 /* Arms an entry that is not armed. A deadline in the past is due at once. */
 void skua__wheel_insert(skua__wheel *wheel, skua__wheel_entry *entry, int64_t deadline);
 
-/* Disarms an entry that is armed in this wheel. */
-void skua__wheel_remove(skua__wheel *wheel, skua__wheel_entry *entry);
-
 static inline bool skua__wheel_entry_is_armed(const skua__wheel_entry *entry) { return entry->next != NULL; }
+
+/* Whether it is armed, and not alone in its slot. */
+static inline bool skua__wheel_entry_has_company(const skua__wheel_entry *entry) {
+    return skua__wheel_entry_is_armed(entry) && entry->next != entry->previous;
+}
+
+/* Marks the slot that heads `ring` as empty. */
+void skua__wheel_vacate(skua__wheel *wheel, const skua__wheel_entry *ring);
+
+/* Disarms an entry that is armed in this wheel. */
+static inline void skua__wheel_remove(skua__wheel *wheel, skua__wheel_entry *entry) {
+    assert(skua__wheel_entry_is_armed(entry));
+    skua__wheel_entry *const previous = entry->previous;
+    skua__wheel_entry *const next = entry->next;
+    entry->next = NULL;
+    previous->next = next; /* the neighbours are only written, so a cache miss on them does not stall */
+    next->previous = previous;
+    if (previous == next) skua__wheel_vacate(wheel, next); /* both are the slot itself */
+}
 
 /* Disarms and returns an entry whose deadline is at most `now`, or returns NULL. Entries come earliest first, except
  * within a tick and among those inserted when already overdue. `now` may be older than that of an earlier call.

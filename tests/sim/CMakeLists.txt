@@ -36,11 +36,9 @@ function(skua_add_simulation name)
     target_link_libraries(${name} PRIVATE ${name}_objects sim_machine)
 endfunction()
 
-# Small queues, so that short programs make them grow, wrap round and change segment. Cells are
-# allocated singly, so that a use of a freed one shows.
+# Small queues, so that short programs make them grow, wrap round and change segment.
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
 skua_add_simulation(sim_explore waits.c POLICY machine/explorer.c SOURCES explore.c ${programs} DEFINES
-    SKUA__CELLS_APART
     SKUA__DEQUE_CAPACITY=sim_deque_capacity SKUA__DEQUE_CALM_POPS=sim_deque_calm_pops
     SKUA__DEQUE_PATIENCE=sim_deque_patience SKUA__INJECTOR_SLOTS=3 SKUA__INJECTOR_PATIENCE=2
     SKUA__BIAS_STREAK=sim_bias_streak SKUA__BIAS_PATIENCE=sim_deque_patience)

@@ -3,8 +3,6 @@
 #include "os/memory.h"
 
 #include "machine/machine.h"
-#include "os/cells.h"
-#include "os/compiler.h"
 #include "os/pages.h"
 
 #include <string.h>
@@ -154,9 +152,6 @@ char *memory_map_stack(size_t size) {
 
 size_t skua__page_size(void) { return PAGE; }
 size_t skua__pages_room(void) { return SIZE_MAX; }
-void *skua__cell_alloc(skua__cells *cells) { return (void)cells, skua__alloc(SKUA__CACHE_LINE); }
-void skua__cell_free(skua__cells *cells, void *memory) { (void)cells, skua__free(memory, SKUA__CACHE_LINE); }
-void skua__cells_destroy(skua__cells *cells) { (void)cells; }
 
 void skua__pages_prefault_span(void *start, size_t size) { (void)start, (void)size; }
 void skua__pages_prefault(const struct iovec *ranges, size_t count) { (void)ranges, (void)count; }
