@@ -37,9 +37,11 @@ SKUA__INLINE bool skua__fiber_is_ready(const skua__fiber *fiber) {
 
 /* In a crowd each fiber is cold by its turn: fetches its header and the frames below. */
 SKUA__INLINE void skua__fiber_warm_up(skua__node *node) {
+    enum { FRAME_LINES = 5, HEADER_LINES = 3 };
     if (!node) return;
     const char *const header = (const char *)skua__fiber_at(node);
-    for (int line = -5; line < 3; line++) __builtin_prefetch(header + line * SKUA__CACHE_LINE);
+    for (ptrdiff_t line = -FRAME_LINES; line < HEADER_LINES; line++)
+        __builtin_prefetch(header + line * SKUA__CACHE_LINE);
 }
 
 /* A woken fiber that can be switched to, or `self` if that was woken already, or NULL. */
