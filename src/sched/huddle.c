@@ -2,11 +2,14 @@
 
 #include "sched/steal.h"
 
+#ifndef SKUA__HUDDLE_LOSS    /* the simulator varies these */
+#define SKUA__HUDDLE_LOSS 25 /* the percentage of its time that a fighting worker loses */
+#define SKUA__HUDDLE_PACE 50 /* the most time for a unit of budget, losses aside: so 150 ns a call, or 600 a switch */
+#endif
+
 enum {
-    LOST_FRACTION = 4, /* a worker that loses one part in this many is fighting */
-    BRISK_TIME = 50,   /* for each unit of the budget, lost time aside: so 150 ns a call, or 600 a switch */
-    HOP_TIME = 5000,   /* a theft, and a search by the worker that lost the mutex */
-    LEASE = 250000,    /* of an offer, a spell or a guest's patience; more than the time between two reviews */
+    HOP_TIME = 5000, /* a theft, and a search by the worker that lost the mutex */
+    LEASE = 250000,  /* of an offer, a spell or a guest's patience; more than the time between two reviews */
     SHORTEST_SPELL = 500000,
     LONGEST_SPELL = 8000000,
     RELAPSE_TIME = 1000000,
@@ -29,14 +32,14 @@ bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
     skua__huddle *const huddle = &worker->pool->huddle;
     const int64_t now = worker->now;
     const skua__losses lost = skua__seat_collect_losses(worker->seat);
-    const bool is_brisk = elapsed - lost.time < spent * BRISK_TIME;
+    const bool is_brisk = elapsed - lost.time < spent * SKUA__HUDDLE_PACE;
     const bool is_host = skua__load(&huddle->host, relaxed) == worker;
     if (is_host && skua__load(&huddle->guests, relaxed))
         take_in_guests(worker);
     else if (is_brisk && now < worker->chores.spell_end)
         skua__store(&worker->keeps_until, skua__clock_earlier(now + LEASE, worker->chores.spell_end), relaxed);
 
-    if (!is_brisk || (lost.time + lost.hops * HOP_TIME) * LOST_FRACTION < elapsed) return false;
+    if (!is_brisk || (lost.time + lost.hops * HOP_TIME) * 100 < elapsed * SKUA__HUDDLE_LOSS) return false;
     if (!is_host && now < skua__load(&huddle->offer_end, relaxed)) return true;
     skua__store(&huddle->host, worker, relaxed);
     skua__store(&huddle->offer_end, now + LEASE, relaxed);

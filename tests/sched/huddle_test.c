@@ -1,0 +1,74 @@
+/* Tasks that fight over one lock are gathered on one worker. That must cost no one else a turn. */
+#include "common.h"
+
+enum { WORKERS = 4, FIGHTERS = 8, ROUNDS = SCALED(20) };
+
+static skua_chan *chan;
+static skua_limiter *limiter;
+static skua_mutex mutex;
+static long counted; /* under the mutex */
+static atomic_long fought;
+static atomic_bool truce;
+static skua_task_fn *_Atomic interlude; /* for the next fighter to run */
+
+static void fight(UNUSED void *arg) {
+    long turns = 0;
+    for (; !truce; turns++) {
+        long value = 1;
+        OK(skua_chan_send(chan, &value, SKUA_FOREVER));
+        OK(skua_limiter_acquire(limiter, SKUA_FOREVER));
+        OK(skua_chan_recv(chan, &value, SKUA_FOREVER));
+        OK(skua_limiter_release(limiter));
+        skua_mutex_lock(&mutex);
+        counted += value;
+        skua_mutex_unlock(&mutex);
+        skua_task_fn *const fn = interlude ? atomic_exchange(&interlude, NULL) : NULL;
+        if (fn) fn(NULL);
+    }
+    fought += turns;
+}
+
+static void interrupt_fight_with(skua_task_fn *fn) {
+    skua_pool *const pool = fixed_pool(WORKERS);
+    OK(skua_chan_create(&chan, sizeof(long), FIGHTERS));
+    OK(skua_limiter_create(&limiter, 2));
+    spawn_many(pool, FIGHTERS, fight);
+    for (int round = 0; round < ROUNDS; round++) {
+        OK(skua_sleep(SKUA_MS(2)));
+        go = false;
+        interlude = fn;
+        AWAIT_EQ(finished, round + 1);
+    }
+    truce = true;
+    finish_pool(pool);
+    EQ(counted, fought);
+    skua_limiter_destroy(limiter);
+    skua_chan_destroy(chan);
+}
+
+static void say_go(UNUSED void *arg) { go = true; }
+
+static void compute_until_child_runs(void *arg) {
+    OK(skua_spawn(NULL, say_go, NULL));
+    while (!go) continue;
+    finish(arg);
+}
+
+Test(huddle, a_host_that_stops_calling_loses_its_tasks) { interrupt_fight_with(compute_until_child_runs); }
+
+static void poll_until_child_runs(void *arg) {
+    skua_blocking_begin();
+    OK(skua_spawn(NULL, say_go, NULL));
+    while (!go) skua_yield();
+    skua_blocking_end();
+    finish(arg);
+}
+
+Test(huddle, a_host_in_a_blocking_section_loses_its_tasks) { interrupt_fight_with(poll_until_child_runs); }
+
+static void sleep_briefly(void *arg) {
+    OK(skua_sleep(SKUA_US(100)));
+    finish(arg);
+}
+
+Test(huddle, timers_go_on) { interrupt_fight_with(sleep_briefly); }
