@@ -33,7 +33,7 @@ Test(held, destroy_frees_a_timer_at_once) {
     OK(skua_schedule_once(NULL, pool, SKUA_FOREVER, finish, NULL));
     const long before = bytes_held;
     FOR(i, MANY) OK(skua_schedule_once(&timers[i], pool, LONG, finish, NULL));
-    LT(labs(bytes_held - before - MANY * 64), UNDER_ASAN ? MANY * 65 : CACHES);
+    LT(labs(bytes_held - before - MANY * 64L), UNDER_ASAN ? MANY * 65L : CACHES);
     FOR(i, MANY) skua_timer_destroy(timers[i]);
     EQ(bytes_held, before);
     FOR(i, MANY) OK(skua_schedule_once(NULL, pool, LONG, finish, NULL));
