@@ -133,7 +133,7 @@ class Trace(unittest.TestCase):
         self.directory.chmod(0o777)
         shutil.chown(program, "nobody")
         program.chmod(0o4755)
-        self.assertEqual(self.complaints(str(program), "exits"), "")
+        self.assertNotIn("skua: ", self.complaints(str(program), "exits"))  # a coverage build has complaints of its own
         self.assertFalse(self.path.exists())
         program.chmod(0o755)
         self.assertEqual(len(slices(self.trace(str(program), "exits"))), 1)

@@ -11,7 +11,8 @@ endfunction()
 
 skua_add_test(runner_passes_without_a_fault ${run_planted} --filter planted/nothing)
 must_fail(check "check failed")
-must_fail(hang "Timed out" --timeout 0.2)
+# Criterion itself hangs if the time runs out while the test's process is still starting.
+must_fail(hang "Timed out" --timeout $<IF:$<EQUAL:${SKUA_TEST_SLOWDOWN},1>,3,15>)
 if(SKUA_SANITIZE MATCHES thread)
     must_fail(race "data race")
 endif()
