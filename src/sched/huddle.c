@@ -1,6 +1,8 @@
 #include "sched/huddle.h"
 
+#include "sched/job.h"
 #include "sched/steal.h"
+#include "sched/wake.h"
 
 #ifndef SKUA__HUDDLE_LOSS    /* the simulator varies these */
 #define SKUA__HUDDLE_LOSS 25 /* the percentage of its time that a fighting worker loses */
@@ -28,6 +30,14 @@ static void take_in_guests(skua__worker *worker) {
         if (skua__load(&pool->workers[i]->is_guest, relaxed)) skua__steal_all(worker, pool->workers[i]);
 }
 
+/* The forks that follow a fight would often be over before the lease and then a thief's nap had run out. */
+static void release_jobs(skua__worker *worker) {
+    if (worker->now >= skua__load(&worker->keeps_until, relaxed)) return;
+    if (!skua__worker_has_unstarted(worker) || !skua__newest_is_job(&worker->head.deque)) return;
+    skua__store(&worker->keeps_until, 0, relaxed);
+    skua__pool_rouse(worker->pool, SKUA__WORK_ANY); /* even one that has declined them */
+}
+
 bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
     skua__huddle *const huddle = &worker->pool->huddle;
     const int64_t now = worker->now;
@@ -36,7 +46,9 @@ bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
     const bool is_host = skua__load(&huddle->host, relaxed) == worker;
     if (is_host && skua__load(&huddle->guests, relaxed))
         take_in_guests(worker);
-    else if (is_brisk && now < worker->chores.spell_end)
+    else if (!is_brisk)
+        release_jobs(worker);
+    else if (now < worker->chores.spell_end)
         skua__store(&worker->keeps_until, skua__clock_earlier(now + LEASE, worker->chores.spell_end), relaxed);
 
     if (!is_brisk || (lost.time + lost.hops * HOP_TIME) * 100 < elapsed * SKUA__HUDDLE_LOSS) return false;

@@ -32,7 +32,7 @@ typedef struct skua__chores {
     int64_t next_patrol, next_promotion;
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
-    int64_t spent;            /* of the budget, since the last patrol */
+    int64_t spent;            /* of the budget, since the last patrol, joins aside */
     int64_t spell, spell_end; /* as the host of a huddle */
     int64_t lap_end;          /* see skua__worker_is_in_lap() */
 } skua__chores;

@@ -1,5 +1,6 @@
 /* Tasks that fight over one lock are gathered on one worker. That must cost no one else a turn. */
 #include "common.h"
+#include "sched/pool.h"
 
 enum { WORKERS = 4, FIGHTERS = 8, ROUNDS = SCALED(20) };
 
@@ -72,3 +73,22 @@ static void sleep_briefly(void *arg) {
 }
 
 Test(huddle, timers_go_on) { interrupt_fight_with(sleep_briefly); }
+
+static void fork_and_join_until_reviewed(const skua__worker *worker) {
+    const uint64_t patrols = skua__load(&worker->patrols, relaxed);
+    while (skua__load(&worker->patrols, relaxed) == patrols) skua_invoke(do_nothing, NULL, do_nothing, NULL);
+}
+
+/* The odd review falls between tasks, when there is no job to give up. */
+TEST_ON_WORKERS(huddle, a_host_that_only_forks_and_joins_gives_up_its_jobs, 1) {
+    enum { REVIEWS = 100 };
+    skua__worker *const worker = skua__worker_here();
+    worker->chores.spell_end = SKUA__NEVER;
+    int kept = 0;
+    for (int review = 0; review < REVIEWS; review++) {
+        skua__store(&worker->keeps_until, SKUA__NEVER, relaxed);
+        fork_and_join_until_reviewed(worker);
+        kept += skua__load(&worker->keeps_until, relaxed) != 0;
+    }
+    LT(kept, REVIEWS / 2);
+}
