@@ -80,6 +80,16 @@ static bool offer_work(skua__worker *worker, bool has_backlog) {
     return false;
 }
 
+/* Since the last call. A start is dear because it may hide the user's time; here that time must show. */
+static int64_t collect_spent(skua__worker *worker) {
+    skua__chores *const chores = &worker->chores;
+    const uint64_t started = skua__load(&worker->counters[SKUA__STARTED], relaxed);
+    const int64_t spent = chores->spent - (int64_t)(started - chores->started) * (SKUA__COST_START - SKUA__COST_CALL);
+    chores->started = started;
+    chores->spent = 0;
+    return spent;
+}
+
 void skua__chores_do(skua__worker *worker) {
     skua__chores *const chores = &worker->chores;
     const int64_t now = skua__clock_now();
@@ -94,8 +104,8 @@ void skua__chores_do(skua__worker *worker) {
     skua__gather_alarms(worker, worker->alarms);
     bool gathered = skua__gather_woken(worker);
     if (now >= chores->next_patrol) {
-        worker->joins_huddle = skua__huddle_review(worker, now - chores->next_patrol + PATROL_PERIOD, chores->spent);
-        chores->spent = 0;
+        const int64_t elapsed = now - chores->next_patrol + PATROL_PERIOD;
+        worker->joins_huddle = skua__huddle_review(worker, elapsed, collect_spent(worker));
         chores->next_patrol = now + PATROL_PERIOD;
         skua__count(&worker->patrols, 1);
         skua__gather_events(worker);

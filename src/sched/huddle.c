@@ -1,6 +1,5 @@
 #include "sched/huddle.h"
 
-#include "sched/job.h"
 #include "sched/steal.h"
 #include "sched/wake.h"
 
@@ -30,12 +29,11 @@ static void take_in_guests(skua__worker *worker) {
         if (skua__load(&pool->workers[i]->is_guest, relaxed)) skua__steal_all(worker, pool->workers[i]);
 }
 
-/* The forks that follow a fight would often be over before the lease and then a thief's nap had run out. */
-static void release_jobs(skua__worker *worker) {
-    if (worker->now >= skua__load(&worker->keeps_until, relaxed)) return;
-    if (!skua__worker_has_unstarted(worker) || !skua__newest_is_job(&worker->head.deque)) return;
+/* The work that follows a fight would often be over before the lease and then a thief's nap had run out. */
+static void release_unstarted(skua__worker *worker) {
+    if (worker->now >= skua__load(&worker->keeps_until, relaxed) || !skua__worker_has_unstarted(worker)) return;
     skua__store(&worker->keeps_until, 0, relaxed);
-    skua__pool_rouse(worker->pool, SKUA__WORK_ANY); /* even one that has declined them */
+    skua__pool_rouse(worker->pool, SKUA__WORK_ANY); /* even one that has declined it */
 }
 
 bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
@@ -47,7 +45,7 @@ bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
     if (is_host && skua__load(&huddle->guests, relaxed))
         take_in_guests(worker);
     else if (!is_brisk)
-        release_jobs(worker);
+        release_unstarted(worker);
     else if (now < worker->chores.spell_end)
         skua__store(&worker->keeps_until, skua__clock_earlier(now + LEASE, worker->chores.spell_end), relaxed);
 

@@ -33,6 +33,7 @@ typedef struct skua__chores {
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
     int64_t spent;            /* of the budget, since the last patrol, joins aside */
+    uint64_t started;         /* at the last patrol */
     int64_t spell, spell_end; /* as the host of a huddle */
     int64_t lap_end;          /* see skua__worker_is_in_lap() */
 } skua__chores;

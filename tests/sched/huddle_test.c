@@ -74,21 +74,40 @@ static void sleep_briefly(void *arg) {
 
 Test(huddle, timers_go_on) { interrupt_fight_with(sleep_briefly); }
 
-static void fork_and_join_until_reviewed(const skua__worker *worker) {
-    const uint64_t patrols = skua__load(&worker->patrols, relaxed);
-    while (skua__load(&worker->patrols, relaxed) == patrols) skua_invoke(do_nothing, NULL, do_nothing, NULL);
+/* Work that takes no lock, on the one worker of a pool, which is told after each review that it is a host again. */
+enum { REVIEWS = 100 };
+static int reviews, reviews_that_kept;
+
+static void tally_reviews(void) {
+    static uint64_t patrols;
+    skua__worker *const worker = skua__worker_here();
+    if (skua__load(&worker->patrols, relaxed) == patrols) return;
+    patrols = skua__load(&worker->patrols, relaxed);
+    reviews++;
+    reviews_that_kept += skua__load(&worker->keeps_until, relaxed) != 0;
+    worker->chores.spell_end = SKUA__NEVER;
+    skua__store(&worker->keeps_until, SKUA__NEVER, relaxed);
 }
 
-/* The odd review falls between tasks, when there is no job to give up. */
-TEST_ON_WORKERS(huddle, a_host_that_only_forks_and_joins_gives_up_its_jobs, 1) {
-    enum { REVIEWS = 100 };
-    skua__worker *const worker = skua__worker_here();
-    worker->chores.spell_end = SKUA__NEVER;
-    int kept = 0;
-    for (int review = 0; review < REVIEWS; review++) {
-        skua__store(&worker->keeps_until, SKUA__NEVER, relaxed);
-        fork_and_join_until_reviewed(worker);
-        kept += skua__load(&worker->keeps_until, relaxed) != 0;
-    }
-    LT(kept, REVIEWS / 2);
+static void check_host_gives_up_work_of(skua_task_fn *fn) {
+    skua_pool *const pool = fixed_pool(1);
+    spawn_many(pool, 1, fn);
+    finish_pool(pool);
+    LT(reviews_that_kept, REVIEWS / 2); /* the odd review finds nothing queued to give up */
+}
+
+static void fork_and_join(UNUSED void *arg) {
+    for (; reviews < REVIEWS; tally_reviews()) skua_invoke(do_nothing, NULL, do_nothing, NULL);
+}
+
+Test(huddle, a_host_that_forks_and_joins_gives_up_its_jobs) { check_host_gives_up_work_of(fork_and_join); }
+
+static void compute_briefly_and_respawn(UNUSED void *arg) {
+    for (const int64_t end = skua_now() + 400; skua_now() < end;) continue;
+    tally_reviews();
+    if (reviews < REVIEWS) OK(skua_spawn(NULL, compute_briefly_and_respawn, NULL));
+}
+
+Test(huddle, a_host_whose_short_tasks_compute_gives_them_up) {
+    check_host_gives_up_work_of(compute_briefly_and_respawn);
 }
