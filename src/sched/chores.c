@@ -70,7 +70,7 @@ static bool offer_work(skua__worker *worker, bool has_backlog) {
     chores->skips_outside = has_backlog && !chores->skips_outside;
     if (!chores->skips_outside) {
         const bool buries = skua__worker_has_unstarted(worker);
-        if (!skua__gather_unstarted(worker, buries ? 1 : SKUA__GATHER_BATCH)) return false;
+        if (chores->delegates || !skua__gather_unstarted(worker, buries ? 1 : SKUA__GATHER_BATCH)) return false;
         return worker->start_is_due = true;
     }
     if (worker->now >= chores->next_promotion) {
@@ -101,15 +101,18 @@ void skua__chores_do(skua__worker *worker) {
     const bool is_offering = worker->start_is_due && (turns == chores->turns || skua__worker_is_in_lap(worker));
     chores->turns = turns;
     const int64_t unstarted = skua__deque_size(&worker->head.deque);
-    skua__gather_alarms(worker, worker->alarms);
-    bool gathered = skua__gather_woken(worker);
+    if (!chores->delegates) skua__gather_alarms(worker, worker->alarms);
+    bool gathered = !chores->delegates && skua__gather_woken(worker);
     if (now >= chores->next_patrol) {
         const int64_t elapsed = now - chores->next_patrol + PATROL_PERIOD;
         worker->joins_huddle = skua__huddle_review(worker, elapsed, collect_spent(worker));
         chores->next_patrol = now + PATROL_PERIOD;
         skua__count(&worker->patrols, 1);
-        skua__gather_events(worker);
-        patrol(worker);
+        chores->delegates = skua__huddle_may_delegate(worker);
+        if (!chores->delegates) {
+            skua__gather_events(worker);
+            patrol(worker);
+        }
         skua__worker_share_fibers(worker);
         worker->leaves = worker->joins_huddle || skua__crew_is_surplus(worker);
     }

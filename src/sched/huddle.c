@@ -56,6 +56,13 @@ bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
     return false;
 }
 
+bool skua__huddle_may_delegate(const skua__worker *worker) {
+    if (worker->now >= skua__load(&worker->keeps_until, relaxed)) return false;
+    for (unsigned i = 0; i < skua__pool_worker_count(worker->pool); i++)
+        if (skua__load(&worker->pool->workers[i]->is_idle, relaxed)) return true;
+    return false;
+}
+
 void skua__huddle_join(skua__worker *worker) {
     skua__huddle *const huddle = &worker->pool->huddle;
     const int64_t end = skua__clock_now() + LEASE;

@@ -14,6 +14,10 @@
  * leave its loop and call skua__huddle_join(). */
 bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent);
 
+/* Whether a host should leave alarms, sockets and outside work to an idle worker. What it took up itself would wait
+ * behind all the fighters, where no thief could get at it. */
+bool skua__huddle_may_delegate(const skua__worker *worker);
+
 /* On the thread's own stack: waits briefly for the host to take the worker's tasks. */
 void skua__huddle_join(skua__worker *worker);
 

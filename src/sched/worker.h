@@ -25,6 +25,7 @@ typedef enum skua__counter {
 typedef struct skua__chores {
     int32_t allowance;   /* the budget between rounds */
     bool skips_outside;  /* this round leaves outside work alone, so that the deque gets its turn */
+    bool delegates;      /* until the next patrol: see skua__huddle_may_delegate() */
     unsigned promotions; /* of the oldest deque entry */
     unsigned neighbour;  /* the worker that it is keeping an eye on */
     uint64_t neighbour_pulse;
@@ -108,7 +109,7 @@ typedef struct skua__worker {
 
     alignas(SKUA__CACHE_LINE) skua__sleeper sleeper;
     skua__parker parker;
-    SKUA__ATOMIC(bool) is_idle;    /* searching or sleeping; for the monitor */
+    SKUA__ATOMIC(bool) is_idle;    /* searching or sleeping; for the monitor, and for a host */
     SKUA__ATOMIC(bool) is_blocked; /* in a blocking section; for the monitor */
     SKUA__ATOMIC(int32_t) thread_id;
     SKUA__ATOMIC(skua__worker_state) state; /* written under the crew's lock */

@@ -2,6 +2,8 @@
 #include "common.h"
 #include "sched/pool.h"
 
+#include <pthread.h>
+
 enum { WORKERS = 4, FIGHTERS = 8, ROUNDS = SCALED(20) };
 
 static skua_chan *chan;
@@ -110,4 +112,43 @@ static void compute_briefly_and_respawn(UNUSED void *arg) {
 
 Test(huddle, a_host_whose_short_tasks_compute_gives_them_up) {
     check_host_gives_up_work_of(compute_briefly_and_respawn);
+}
+
+static void yield_through_patrols(uint64_t count) {
+    const skua__worker *const worker = skua__worker_here();
+    const uint64_t end = skua__load(&worker->patrols, relaxed) + count;
+    while (skua__load(&worker->patrols, relaxed) < end) skua_yield();
+}
+
+static void *submit_from_outside(void *pool) {
+    OK(skua_spawn(pool, finish, NULL));
+    return NULL;
+}
+
+static void hold_worker(UNUSED void *arg) {
+    started++;
+    while (!go) skua__thread_yield();
+}
+
+/* The other worker is held, and only said to be idle, so whatever runs has run on the host. */
+TEST_ON_WORKERS(huddle, a_host_leaves_timers_and_outside_work_to_an_idle_worker_if_there_is_one, 2) {
+    skua_pool *const pool = arg;
+    skua__worker *const host = skua__worker_here();
+    skua__worker *const other = pool->workers[1 - host->index];
+    OK(skua_spawn(pool, hold_worker, NULL));
+    while (!started) skua__thread_yield();
+    skua__store(&other->is_idle, true, relaxed);
+    skua__store(&host->keeps_until, SKUA__NEVER, relaxed);
+    yield_through_patrols(1);
+
+    pthread_t outsider;
+    OK(pthread_create(&outsider, NULL, submit_from_outside, pool));
+    OK(pthread_join(outsider, NULL));
+    OK(skua_schedule_once(NULL, pool, 0, finish, NULL));
+    yield_through_patrols(10);
+    EQ(finished, 0);
+
+    skua__store(&other->is_idle, false, relaxed);
+    while (finished < 2) skua_yield();
+    go = true;
 }
