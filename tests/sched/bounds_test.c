@@ -24,8 +24,12 @@ TEST_BOTH(capacity, holds_outsiders_back_until_a_task_starts) {
     EQ(finished, 103);
 }
 
-TASK(expect_turn) { EQ(finished++, 3 + INT(arg)); }
-TASK(spawn_in_turn) { OK(skua_spawn(pool, expect_turn, arg)); }
+/* The spawns return in the order in which they got room. Their tasks may start in either. */
+TASK(spawn_in_turn) {
+    static int admitted;
+    OK(skua_spawn(pool, finish, NULL));
+    EQ(admitted++, INT(arg));
+}
 
 Test(capacity, gives_room_in_arrival_order) {
     make_full_pool();
