@@ -127,6 +127,7 @@ static void search_until_found(skua__worker *worker, skua__hunt *hunt, int64_t p
     while (!spin(worker, hunt, worker->now + patience) && !should_leave(worker)) {
         const uint32_t declined = hunt->declined;
         const bool woken = rest(worker, declined, declined ? nap : was_quiet ? 0 : LONGEST_NAP);
+        worker->pacing.rivals = 0; /* they will have slept too */
         if (skua__worker_queued(worker) > 0) return;
         was_quiet = !woken && !declined;
         nap = woken ? FIRST_NAP : skua__clock_earlier(2 * nap, LONGEST_NAP);

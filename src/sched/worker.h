@@ -47,7 +47,7 @@ typedef struct skua__pacing {
     bool paid;                        /* the last steal */
     bool is_chasing;                  /* it has just caught up with a stream of submissions */
     unsigned long_lulls;              /* spells without work, in a row, that outlasted any spin */
-    unsigned rivals;                  /* other searchers, when this search began */
+    unsigned rivals;                  /* other searchers, from the start of a search until it sleeps */
     unsigned spin_ban, next_spin_ban; /* lulls to pass without spinning */
 } skua__pacing;
 
