@@ -21,8 +21,9 @@
 
 /* What sharing locks with other threads has cost one thread. */
 typedef struct skua__losses {
-    int64_t time; /* spent pausing */
-    int64_t hops; /* mutexes that came from another thread by way of a wait */
+    int64_t time;  /* spent pausing */
+    int64_t trips; /* locks that another worker had last, so that their lines had to travel */
+    int64_t hops;  /* mutexes that came from another thread by way of a wait */
 } skua__losses;
 
 /* One thread's at a time. Never freed, since a lock may remember it for ever. A thread without one passes NULL. */
@@ -72,15 +73,16 @@ SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
 }
 
 /* For the lock's holder: counts an ordinary turn. Returns how many `seat` had in a row before it. */
-SKUA__INLINE unsigned skua__bias_count_turn(skua__bias *bias, const skua__seat *seat) {
+SKUA__INLINE unsigned skua__bias_count_turn(skua__bias *bias, skua__seat *seat) {
     const uint32_t bits = (uint32_t)(uintptr_t)seat;
     bias->streak = bias->last == bits ? (uint16_t)(bias->streak + 1) : 0;
+    if (bias->last != bits && bias->last && seat) seat->losses.trips++;
     bias->last = bits;
     return bias->streak;
 }
 
 /* The same, at the end of the turn. True if `seat` has earned the bias. */
-SKUA__INLINE bool skua__bias_is_earned(skua__bias *bias, const skua__seat *seat) {
+SKUA__INLINE bool skua__bias_is_earned(skua__bias *bias, skua__seat *seat) {
     return SKUA__UNLIKELY(skua__bias_count_turn(bias, seat) >= (unsigned)SKUA__BIAS_STREAK << bias->doublings) && seat;
 }
 

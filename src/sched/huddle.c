@@ -9,6 +9,7 @@
 #endif
 
 enum {
+    TRIP_TIME = 60,  /* between near cores */
     HOP_TIME = 5000, /* a theft, and a search by the worker that lost the mutex */
     LEASE = 250000,  /* of an offer, a spell or a guest's patience; more than the time between two reviews */
     SHORTEST_SPELL = 500000,
@@ -49,7 +50,8 @@ bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
     else if (now < worker->chores.spell_end)
         skua__store(&worker->keeps_until, skua__clock_earlier(now + LEASE, worker->chores.spell_end), relaxed);
 
-    if (!is_brisk || (lost.time + lost.hops * HOP_TIME) * 100 < elapsed * SKUA__HUDDLE_LOSS) return false;
+    const int64_t waste = lost.time + lost.trips * TRIP_TIME + lost.hops * HOP_TIME;
+    if (!is_brisk || waste * 100 < elapsed * SKUA__HUDDLE_LOSS) return false;
     if (!is_host && now < skua__load(&huddle->offer_end, relaxed)) return true;
     skua__store(&huddle->host, worker, relaxed);
     skua__store(&huddle->offer_end, now + LEASE, relaxed);

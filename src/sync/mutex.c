@@ -116,7 +116,7 @@ static void expect_locked(uint64_t state, const char *call) {
 SKUA__INLINE bool unlock_quietly(skua__mutex *self, uint64_t state) {
     const uint64_t without_line = state & WAKING ? state & ~(uint64_t)(WAKING | SKUA__WORD_LISTED) : state;
     if (without_line != LOCKED) return false;
-    const skua__seat *const seat = skua__seat_here();
+    skua__seat *const seat = skua__seat_here();
     const bool keeps_guard = skua__bias_is_earned(&self->bias, seat);
     const uint64_t unlocked = state - LOCKED + (keeps_guard ? SKUA__WORD_GUARD : 0);
     if (!skua__cas(&self->word, &state, unlocked, release, relaxed)) return false;
