@@ -49,6 +49,7 @@ typedef struct board {
 } board;
 
 static inline bool is_safe(const board *placed, int column) {
+#pragma GCC unroll 2 /* Rust's compiler unrolls inner loops unasked, and gcc does not */
     for (int row = 0; row < placed->rows; row++) {
         const int apart = abs(placed->column[row] - column);
         if (apart == 0 || apart == placed->rows - row) return false;

@@ -94,8 +94,8 @@ WORKLOADS = {workload.name: workload for workload in (
 # The figures that README.md repeats.
 HEADLINES = {"spawn": "Spawn a task", "submit": "Submit from a plain thread", "fib": "Fork and join",
              "future": "Start a future and get it", "pingpong": "Channel round trip", "chan": "Buffered channel",
-             "mutex": "Contended mutex", "limiter": "Contended limiter", "timer": "Arm and cancel a timer",
-             "http_cpu": "HTTP request, in CPU time"}
+             "mutex": "A mutex that 64 tasks share", "limiter": "A limiter that 1,000 tasks share",
+             "timer": "Arm and cancel a timer", "http_cpu": "HTTP request, in CPU time"}
 
 
 def find(name: str) -> Workload | None:
