@@ -82,6 +82,21 @@ void skua__fork_slowly(skua_job *job, skua_task_fn *fn, void *arg) {
 /* Pairs with the end of skua__job_run(). */
 static uintptr_t state_of(const skua_job *job) { return skua__load(&job->state, acquire); }
 
+typedef struct early_join {
+    skua__node node;
+    const skua_job *job;
+} early_join;
+
+static bool is_in_deque(const skua_job *job) { return skua__load(&job->index, relaxed) != IN_NO_DEQUE; }
+
+bool skua__pool_has_held_up_join(skua_pool *pool) {
+    skua__lock_take(&pool->early_joins_lock);
+    skua__node *node = pool->early_joins.first;
+    while (node && !is_in_deque(SKUA__CONTAINER(node, early_join, node)->job)) node = node->next;
+    skua__lock_release(&pool->early_joins_lock);
+    return node != NULL;
+}
+
 static void await_job(skua_job *job) {
     uintptr_t state = state_of(job);
     if (state == JOB_DONE) return;
@@ -91,6 +106,18 @@ static void await_job(skua_job *job) {
         skua__wait_park(&wait, job);
     else
         skua__claim_try(&task->claim);
+}
+
+/* Lets the monitor see that a started task depends on queued work. */
+static void await_queued_job(skua_pool *pool, skua_job *job) {
+    early_join join = {.job = job};
+    skua__lock_take(&pool->early_joins_lock);
+    skua__list_append(&pool->early_joins, &join.node);
+    skua__lock_release(&pool->early_joins_lock);
+    await_job(job);
+    skua__lock_take(&pool->early_joins_lock);
+    skua__list_remove(&pool->early_joins, &join.node);
+    skua__lock_release(&pool->early_joins_lock);
 }
 
 typedef struct borrowed_stack {
@@ -168,7 +195,10 @@ void skua__join_slowly(skua_job *job) {
             skua__spin_hint();
         }
     }
-    await_job(job);
+    if (worker && is_in_deque(job))
+        await_queued_job(worker->pool, job);
+    else
+        await_job(job);
 }
 
 void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg) {

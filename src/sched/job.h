@@ -19,4 +19,7 @@ void skua__job_run(skua_job *job, skua__task *task);
  * Returns 0, -ESHUTDOWN or -ENOMEM. `call` is the public function, for dumps. */
 int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg, const char *call);
 
+/* Whether some task waits in a join for a job that has yet to start. */
+bool skua__pool_has_held_up_join(skua_pool *pool);
+
 #endif

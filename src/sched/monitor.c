@@ -7,6 +7,7 @@
 #include "os/rcu.h"
 #include "sched/crew.h"
 #include "sched/gather.h"
+#include "sched/job.h"
 #include "sched/steal.h"
 #include "sched/submit.h"
 
@@ -43,6 +44,12 @@ static bool has_gathered_urgent_work(const skua_pool *pool) {
     return false;
 }
 
+/* Had its job not moved, the joiner would be running. A job that waits behind other jobs is merely one of many. */
+static bool holds_up_join(const skua__worker *worker) {
+    return skua__load(&worker->job_turn, relaxed) != skua__load(&worker->turns, relaxed) &&
+           skua__pool_has_held_up_join(worker->pool);
+}
+
 static skua__stall ask_kernel(skua__worker *worker, const survey *look, bool has_pulse) {
     skua__notes *const notes = &worker->notes;
     const int32_t id = skua__load(&worker->thread_id, relaxed);
@@ -56,7 +63,8 @@ static skua__stall ask_kernel(skua__worker *worker, const survey *look, bool has
     if (has_pulse) return SKUA__STALL_NONE;
     const int64_t cpu_time = skua__thread_cpu_time(id);
     if (cpu_time - notes->cpu_time < COMPUTE_LIMIT) return SKUA__STALL_NONE;
-    if (notes->stall == SKUA__STALL_COMPUTING || look->has_urgent_work || has_gathered_urgent_work(worker->pool))
+    if (notes->stall == SKUA__STALL_COMPUTING || look->has_urgent_work || has_gathered_urgent_work(worker->pool) ||
+        holds_up_join(worker))
         return SKUA__STALL_COMPUTING;
     notes->cpu_time = cpu_time; /* so that the deques are not searched again at every look */
     return SKUA__STALL_NONE;

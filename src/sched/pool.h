@@ -91,6 +91,8 @@ struct skua_pool {
     SKUA__ATOMIC(size_t) outside_running;
 
     alignas(SKUA__CACHE_LINE) skua__crew crew;
+    skua__lock early_joins_lock;
+    skua__list early_joins; /* those that began to wait while the job was in a deque */
     skua__lock drain_lock;
     skua__list drain_waiters;
     alignas(SKUA__CACHE_LINE) skua__fiber_store fibers;

@@ -46,6 +46,7 @@ SKUA__INLINE skua__worker *run_item(skua__worker *worker, skua__fiber *self, sku
     skua__count(&worker->turns, 1);
     skua__store(&self->fn, item.fn, relaxed);
     if (is_job) { /* one probe ahead of both branches would cost each task a few instructions */
+        skua__store(&worker->job_turn, skua__load(&worker->turns, relaxed), relaxed);
         skua__event_start(worker, self, item, may_trace);
         skua__job_run(skua__job_of(item.owner), &self->task);
         worker = skua__worker_here();

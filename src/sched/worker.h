@@ -109,8 +109,9 @@ typedef struct skua__worker {
 
     alignas(SKUA__CACHE_LINE) skua__sleeper sleeper;
     skua__parker parker;
-    SKUA__ATOMIC(bool) is_idle;    /* searching or sleeping; for the monitor, and for a host */
-    SKUA__ATOMIC(bool) is_blocked; /* in a blocking section; for the monitor */
+    SKUA__ATOMIC(bool) is_idle;      /* searching or sleeping; for the monitor, and for a host */
+    SKUA__ATOMIC(uint64_t) job_turn; /* `turns` when it last started a job; for the monitor */
+    SKUA__ATOMIC(bool) is_blocked;   /* in a blocking section; for the monitor */
     SKUA__ATOMIC(int32_t) thread_id;
     SKUA__ATOMIC(skua__worker_state) state; /* written under the crew's lock */
     skua__node benched;                     /* under the crew's lock */

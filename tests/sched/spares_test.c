@@ -207,3 +207,33 @@ Test(spares, are_not_bred_by_their_own_slow_start) {
     go = true;
     finish_pool(pool);
 }
+
+static skua_waitgroup summons;
+
+static void say_go(UNUSED void *arg) { go = true; }
+
+static void summon_once_one_computes(UNUSED void *arg) {
+    started++;
+    SPIN_UNTIL(started >= 2);
+    skua_waitgroup_done(&summons);
+}
+
+/* Leaves its job under one task that computes, moves to the other worker, and joins with another such task queued. */
+static void join_from_afar(UNUSED void *arg) {
+    OK(skua_spawn(NULL, summon_once_one_computes, NULL));
+    SPIN_UNTIL(started >= 1);
+    skua_job job;
+    skua_fork(&job, say_go, NULL);
+    OK(skua_spawn(NULL, compute_until_go, NULL));
+    OK(skua_waitgroup_wait(&summons, SKUA_FOREVER));
+    OK(skua_spawn(NULL, compute_until_go, NULL));
+    skua_join(&job);
+}
+
+Test(spares, come_for_a_join_whose_job_is_queued_behind_tasks_that_compute) {
+    pool = POOL(.workers = 2);
+    skua_waitgroup_add(&summons, 1);
+    OK(skua_spawn(pool, join_from_afar, NULL));
+    AWAIT_EQ(finished, 2);
+    finish_pool(pool);
+}
