@@ -192,7 +192,10 @@ static void read_or_hang_up(const actor *who) {
         return;
     }
     skua_shield_begin();
-    while (!self->has_waited && !self->is_over) OK(skua_sleep(any_duration()));
+    while (!self->has_waited && !self->is_over) {
+        OK(skua_sleep(any_duration()));
+        sim_note_progress(); /* its worker may be too busy with these sleeps to sleep itself */
+    }
     self->is_writing = sim_one_in(2);
     if (self->is_writing) OK(skua_write(self->ends[WRITER], "x", 1, NULL, SKUA_NOWAIT));
     dally();
