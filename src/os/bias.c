@@ -71,8 +71,10 @@ bool skua__bias_revoke(skua__bias *bias, const skua__seat *seat) {
     if (!favourite || favourite & ASKED) return false;
     /* Unchecked acquire: pairs with skua__bias_grant(), as the first look for an answer happens to as well. */
     if (!skua__cas(&bias->favourite, &favourite, favourite | ASKED, acquire, relaxed)) return false;
-    if (favourite != (uintptr_t)seat) await_favourite(bias, (const skua__seat *)favourite);
-    bias->streak = 0;
+    if (favourite != (uintptr_t)seat) {
+        await_favourite(bias, (const skua__seat *)favourite);
+        bias->streak = 0;
+    }
     skua__store(&bias->favourite, 0, relaxed);
     return true;
 }

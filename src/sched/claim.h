@@ -26,6 +26,11 @@ static inline void skua__claim_open_fenced(skua__claim *claim, skua__claim_state
     skua__store(&claim->state, state, seq_cst);
 }
 
+/* A hint; but for a waiter that is listed, false is final. */
+static inline bool skua__claim_is_open(const skua__claim *claim) {
+    return skua__load(&claim->state, relaxed) != SKUA__CLAIM_CLOSED;
+}
+
 static inline bool skua__claim_try(skua__claim *claim) {
     return skua__exchange(&claim->state, SKUA__CLAIM_CLOSED, acquire) != SKUA__CLAIM_CLOSED;
 }

@@ -148,6 +148,12 @@ SKUA__INLINE skua__waiter *skua__waiters_claim_first(skua__list *list) {
     return NULL;
 }
 
+/* Under the object's lock: removes waiters from the front until one is still waiting. */
+static inline void skua__waiters_drop_stale(skua__list *list) {
+    while (list->first && !skua__claim_is_open(&skua__waiter_at(list->first)->task->claim))
+        skua__waiter_withdraw(skua__waiter_at(list->first), list);
+}
+
 /* Under the object's lock: empties the list, and returns the waiters that it claimed. */
 skua__list skua__waiters_claim_all(skua__list *list);
 

@@ -171,10 +171,14 @@ static inline int64_t skua__worker_queued(const skua__worker *worker) {
     return skua__deque_size(&worker->head.deque) + skua__run_queue_size(&worker->woken);
 }
 
+/* Pseudo-random bits, of which the high ones are the good ones. */
+static inline uint64_t skua__worker_random_bits(skua__worker *worker) {
+    return worker->random = worker->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+}
+
 /* A pseudo-random number below `bound`. */
 static inline uint32_t skua__worker_random(skua__worker *worker, uint32_t bound) {
-    worker->random = worker->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (uint32_t)((worker->random >> 32) * bound >> 32);
+    return (uint32_t)((skua__worker_random_bits(worker) >> 32) * bound >> 32);
 }
 
 /* NULL if there is no memory. */

@@ -34,6 +34,7 @@ void skua__chan_withdraw(skua_chan *chan, skua__chan_waiter *waiter, bool sends)
     skua__seat *const seat = skua__seat_here();
     skua__biased_lock_take(&chan->lock, seat);
     skua__waiter_withdraw(&waiter->waiter, skua__chan_list(chan, sends));
+    skua__chan_advertise(chan);
     skua__biased_lock_release(&chan->lock, seat);
 }
 
@@ -81,7 +82,7 @@ SKUA__INLINE int transfer(skua_chan *chan, bool sends, void *element, skua_durat
     skua__chan_waiter waiter;
     waiter.element = element;
     waiter.sibling = NULL;
-    skua__waiter_enlist(&waiter.waiter, skua__wait_open(&wait), skua__chan_list(chan, sends));
+    skua__chan_enlist(chan, &waiter, skua__wait_open(&wait), sends);
     skua__biased_lock_release(&chan->lock, seat);
     const int result = skua__wait_park(&wait, chan);
     if (SKUA__UNLIKELY(skua__wait_was_interrupted(result))) skua__chan_withdraw(chan, &waiter, sends);
@@ -102,6 +103,7 @@ int skua_chan_close(skua_chan *chan) {
     skua__biased_lock_take(&chan->lock, skua__seat_here());
     const bool was_closed = chan->closed;
     chan->closed = true;
+    skua__chan_advertise(chan);
     for (skua__chan_waiter *waiter;
          (waiter = skua__chan_claim(chan, &chan->receivers)) || (waiter = skua__chan_claim(chan, &chan->senders));)
         skua__list_append(&claimed, &waiter->waiter.node);

@@ -13,6 +13,8 @@
 struct skua_chan {
     skua__biased_lock lock; /* guards all that is not constant */
     bool closed;
+    /* By `sends`: such a step finds the channel closed, or a partner listed. Also read without the lock. */
+    SKUA__ATOMIC(bool) beckons[2];
     size_t element_size, capacity; /* constant */
     SKUA__ATOMIC(size_t) length;   /* also read without the lock */
     size_t head, tail;             /* in bytes; back at 0 whenever it is empty, so that unneeded pages stay untouched */
@@ -44,6 +46,23 @@ SKUA__INLINE skua__list *skua__chan_list(skua_chan *chan, bool sends) {
     return sends ? &chan->senders : &chan->receivers;
 }
 
+/* Under the lock, after any change to `closed` or to a list. */
+SKUA__INLINE void skua__chan_advertise(skua_chan *chan) {
+    skua__store(&chan->beckons[false], chan->closed || chan->senders.first, relaxed);
+    skua__store(&chan->beckons[true], chan->closed || chan->receivers.first, relaxed);
+}
+
+SKUA__INLINE void skua__chan_enlist(skua_chan *chan, skua__chan_waiter *waiter, skua__task *task, bool sends) {
+    skua__waiter_enlist(&waiter->waiter, task, skua__chan_list(chan, sends));
+    skua__store(&chan->beckons[!sends], true, relaxed);
+}
+
+SKUA__INLINE void skua__chan_drop_stale(skua_chan *chan) {
+    skua__waiters_drop_stale(&chan->senders);
+    skua__waiters_drop_stale(&chan->receivers);
+    skua__chan_advertise(chan);
+}
+
 void skua__chan_copy_any(void *to, const void *from, size_t size);
 
 SKUA__INLINE void skua__chan_copy(void *to, const void *from, size_t size) {
@@ -63,14 +82,22 @@ void skua__chan_withdraw(skua_chan *chan, skua__chan_waiter *waiter, bool sends)
 
 /* Removes and claims the first in `list` that is still waiting, or returns NULL. */
 SKUA__INLINE skua__chan_waiter *skua__chan_claim(skua_chan *chan, skua__list *list) {
+    if (skua__list_is_empty(list)) return NULL;
     skua__waiter *const first = skua__waiters_claim_first(list);
-    if (!first) return NULL;
-    skua__chan_waiter *const waiter = SKUA__CONTAINER(first, skua__chan_waiter, waiter);
-    if (SKUA__UNLIKELY(waiter->sibling)) skua__chan_choose(chan, waiter);
+    skua__chan_waiter *const waiter = first ? SKUA__CONTAINER(first, skua__chan_waiter, waiter) : NULL;
+    if (SKUA__UNLIKELY(waiter && waiter->sibling)) skua__chan_choose(chan, waiter);
+    skua__chan_advertise(chan);
     return waiter;
 }
 
 SKUA__INLINE size_t skua__chan_length(const skua_chan *chan) { return skua__load(&chan->length, relaxed); }
+
+/* Needs no lock. False means that a step would have to wait; true that it may not. Does not branch, since a select
+ * could not predict it. */
+SKUA__INLINE bool skua__chan_looks_ready(const skua_chan *chan, bool sends) {
+    const bool buffer_serves = skua__chan_length(chan) != (sends ? chan->capacity : 0);
+    return buffer_serves | skua__load(&chan->beckons[sends], relaxed);
+}
 
 SKUA__INLINE size_t skua__chan_after(const skua_chan *chan, size_t offset) {
     offset += chan->element_size;

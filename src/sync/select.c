@@ -1,6 +1,6 @@
-/* Select tries its cases in a uniformly random order, under one lock at a time. If none is ready it locks all of its
- * channels, in address order, and tries them in a new random order. Failing that it enlists them in that order, so that
- * cases which share a channel are equally likely then too.
+/* Select draws one of the cases that look ready, and tries it under that channel's lock alone. Failing that it locks
+ * all of its channels, in address order, which makes their looks true, and draws again. If none is ready it enlists
+ * every case; those that share a channel in a random order, so that they are equally likely then too.
  *
  * Afterwards it withdraws from each channel in turn, except the one that woke it: that one may be freed already, so its
  * waker has withdrawn all of the select's waiters there. */
@@ -16,18 +16,43 @@ typedef struct entry {
     skua__chan_waiter waiter;
     skua_case *source;
     skua_chan *chan;
-    size_t shuffled; /* a permutation: entry i says which entry is i-th to be tried */
 } entry;
 
-static size_t random_below(size_t bound) {
-    skua__worker *const worker = skua__worker_here();
-    if (worker) return skua__worker_random(worker, (uint32_t)bound);
-    /* Plain threads share a splitmix64. */
+/* Plain threads share a splitmix64. */
+static uint64_t shared_random_bits(void) {
     static SKUA__ATOMIC(uint64_t) sequence;
     uint64_t bits = skua__fetch_add(&sequence, UINT64_C(0x9e3779b97f4a7c15), relaxed);
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return (bits >> 32) * bound >> 32;
+    return (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+}
+
+/* The high bits are the good ones. */
+SKUA__INLINE uint64_t random_bits(void) {
+    skua__worker *const worker = skua__worker_here();
+    return SKUA__LIKELY(worker) ? skua__worker_random_bits(worker) : shared_random_bits();
+}
+
+/* A lottery: each case that looks ready gets a random ticket with its place in the low half, and the highest wins. So
+ * no branch depends on chance, and no list is needed. Returns NULL if none looks ready. */
+SKUA__INLINE skua_case *draw(skua_case *cases, size_t count) {
+    uint64_t bits = random_bits();
+    uint64_t best = 0;
+    for (size_t place = 1; place <= count; place++) {
+        const skua_case *const source = &cases[place - 1];
+        if (SKUA__UNLIKELY(!source->chan)) continue;
+        bits = bits * UINT64_C(0xd1342543de82ef95) + 1;
+        const uint64_t is_ready = skua__chan_looks_ready(source->chan, source->send);
+        const uint64_t ticket = ((bits & ~(uint64_t)UINT32_MAX) | place) & -is_ready;
+        best = ticket > best ? ticket : best;
+    }
+    return best ? &cases[(uint32_t)best - 1] : NULL;
+}
+
+/* With no lock held. Returns what skua_select() does. */
+SKUA__INLINE int conclude(const skua_case *cases, skua_case *chosen, skua__chan_step step) {
+    if (step.partner) skua__wake(step.partner, 0, SKUA__WAKE_NEXT);
+    chosen->status = step.status;
+    return (int)(chosen - cases);
 }
 
 /* Fills `entries`, and returns how many there are. */
@@ -62,10 +87,14 @@ static bool is_last_on_its_channel(const entry *entries, size_t count, size_t i)
     return i + 1 == count || entries[i + 1].chan != entries[i].chan;
 }
 
+/* Drops waiters whose waits are over, or each would cost a whole draw. */
 static void lock_all(const entry *entries, size_t count) {
     skua__seat *const seat = skua__seat_here();
-    for (size_t i = 0; i < count; i++)
-        if (is_last_on_its_channel(entries, count, i)) skua__biased_lock_take_outright(&entries[i].chan->lock, seat);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_last_on_its_channel(entries, count, i)) continue;
+        skua__biased_lock_take_outright(&entries[i].chan->lock, seat);
+        skua__chan_drop_stale(entries[i].chan);
+    }
 }
 
 static void unlock_all(const entry *entries, size_t count) {
@@ -74,36 +103,28 @@ static void unlock_all(const entry *entries, size_t count) {
         if (is_last_on_its_channel(entries, count, i)) skua__biased_lock_release(&entries[i].chan->lock, seat);
 }
 
-/* Shuffles only as far as it has to. Returns the entry that it performed, or NULL. */
-SKUA__INLINE const entry *try_all(entry *entries, size_t count, bool holds_locks, skua__chan_step *step) {
-    for (size_t i = 0; i < count; i++) entries[i].shuffled = i;
-    for (size_t i = 0; i < count; i++) {
-        entry *const other = &entries[i + 1 < count ? i + random_below(count - i) : i];
-        const size_t pick = other->shuffled;
-        other->shuffled = entries[i].shuffled;
-        entries[i].shuffled = pick;
-        const skua_case *const source = entries[pick].source;
-        if (!holds_locks) skua__biased_lock_take(&source->chan->lock, skua__seat_here());
-        *step = skua__chan_try(source->chan, source->send, source->element);
-        if (!holds_locks) skua__biased_lock_release(&source->chan->lock, skua__seat_here());
-        if (step->status != -EAGAIN) return &entries[pick];
+static void shuffle_sources(entry *entries, size_t count) {
+    for (; count > 1; count--) {
+        entry *const drawn = &entries[(random_bits() >> 32) * count >> 32];
+        skua_case *const source = drawn->source;
+        drawn->source = entries[count - 1].source;
+        entries[count - 1].source = source;
     }
-    return NULL;
 }
 
 static void enlist_all(entry *entries, size_t count, skua__task *task) {
-    for (size_t i = 0, first = 0; i < count; i++) {
-        skua__chan_waiter *const waiter = &entries[i].waiter;
-        const bool is_last = is_last_on_its_channel(entries, count, i);
-        waiter->element = entries[i].source->element;
-        waiter->sends = entries[i].source->send;
-        waiter->chosen = false;
-        waiter->sibling = &entries[is_last ? first : i + 1].waiter;
-        if (is_last) first = i + 1;
-    }
-    for (size_t i = 0; i < count; i++) {
-        entry *const next = &entries[entries[i].shuffled];
-        skua__waiter_enlist(&next->waiter.waiter, task, skua__chan_list(next->chan, next->waiter.sends));
+    for (size_t first = 0, last = 0; last < count; last++) {
+        if (!is_last_on_its_channel(entries, count, last)) continue;
+        shuffle_sources(&entries[first], last + 1 - first);
+        for (size_t i = first; i <= last; i++) {
+            skua__chan_waiter *const waiter = &entries[i].waiter;
+            waiter->element = entries[i].source->element;
+            waiter->sends = entries[i].source->send;
+            waiter->chosen = false;
+            waiter->sibling = &entries[i == last ? first : i + 1].waiter;
+            skua__chan_enlist(entries[i].chan, waiter, task, waiter->sends);
+        }
+        first = last + 1;
     }
 }
 
@@ -120,40 +141,49 @@ static const entry *withdraw_all(entry *entries, size_t count) {
     return chosen;
 }
 
-static int perform(entry *entries, skua_case *cases, size_t case_count, skua__wait *wait) {
+static int perform_or_wait(entry *entries, skua_case *cases, size_t case_count, skua__wait *wait) {
     const size_t count = gather(entries, cases, case_count);
-    skua__chan_step step = {-EAGAIN, NULL};
-    const entry *chosen = try_all(entries, count, false, &step);
-    bool waits = false;
-    if (!chosen) {
-        sort_by_channel(entries, count);
-        lock_all(entries, count);
-        chosen = try_all(entries, count, true, &step);
-        waits = !chosen && wait->timeout != SKUA_NOWAIT;
-        if (waits) enlist_all(entries, count, skua__wait_open(wait));
+    sort_by_channel(entries, count);
+    lock_all(entries, count);
+    for (skua_case *ready; (ready = draw(cases, case_count));) {
+        const skua__chan_step step = skua__chan_try(ready->chan, ready->send, ready->element);
+        if (step.status == -EAGAIN) continue; /* its partner has only just left */
         unlock_all(entries, count);
+        return conclude(cases, ready, step);
     }
-    if (step.partner) skua__wake(step.partner, 0, SKUA__WAKE_NEXT);
-    if (waits) {
-        step.status = skua__wait_park(wait, cases);
-        chosen = withdraw_all(entries, count);
-    }
-    if (!chosen) return waits ? step.status : -ETIMEDOUT;
-    chosen->source->status = step.status;
-    return (int)(chosen->source - cases);
+    if (wait->timeout != SKUA_NOWAIT) enlist_all(entries, count, skua__wait_open(wait));
+    unlock_all(entries, count);
+    if (wait->timeout == SKUA_NOWAIT) return -ETIMEDOUT;
+    const int status = skua__wait_park(wait, cases);
+    const entry *const chosen = withdraw_all(entries, count);
+    return chosen ? conclude(cases, chosen->source, (skua__chan_step){status, NULL}) : status;
 }
 
-int skua_select(skua_case *cases, size_t count, skua_duration timeout) {
-    if ((!cases && count > 0) || count > INT_MAX) return -EINVAL;
-    for (size_t i = 0; i < count; i++)
-        if (cases[i].chan && !skua__chan_accepts(cases[i].chan, cases[i].element)) return -EINVAL;
-    skua__wait wait;
-    const int status = skua__wait_begin(&wait, SKUA__WAIT_TAKE, timeout, __func__);
-    if (status < 0) return status;
+static SKUA__NOINLINE int select_slowly(skua_case *cases, size_t count, skua__wait wait) {
     entry few[STACK_CASES];
     entry *const entries = count <= STACK_CASES ? few : skua__alloc(count * sizeof *entries);
     if (!entries) return -ENOMEM;
-    const int result = perform(entries, cases, count, &wait);
+    const int result = perform_or_wait(entries, cases, count, &wait);
     if (entries != few) skua__free(entries, count * sizeof *entries);
     return result;
+}
+
+int skua_select(skua_case *cases, size_t count, skua_duration timeout) {
+    if (SKUA__UNLIKELY((!cases && count > 0) || count > INT_MAX)) return -EINVAL;
+    for (size_t i = 0; i < count; i++)
+        if (SKUA__UNLIKELY(!cases[i].element) && cases[i].chan && !skua__chan_accepts(cases[i].chan, NULL))
+            return -EINVAL;
+    skua__wait wait;
+    const int status = skua__wait_begin(&wait, SKUA__WAIT_TAKE, timeout, __func__);
+    if (SKUA__UNLIKELY(status < 0)) return status;
+    skua_case *const ready = draw(cases, count);
+    if (SKUA__LIKELY(ready)) {
+        skua_chan *const chan = ready->chan;
+        skua__seat *const seat = skua__seat_here();
+        skua__biased_lock_take(&chan->lock, seat);
+        const skua__chan_step step = skua__chan_try(chan, ready->send, ready->element);
+        skua__biased_lock_release(&chan->lock, seat);
+        if (SKUA__LIKELY(step.status != -EAGAIN)) return conclude(cases, ready, step);
+    }
+    return select_slowly(cases, count, wait);
 }
