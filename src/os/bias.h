@@ -22,7 +22,7 @@
 /* What sharing locks with other threads has cost one thread. */
 typedef struct skua__losses {
     int64_t time;  /* spent pausing */
-    int64_t trips; /* locks that another worker had last, so that their lines had to travel */
+    int64_t trips; /* of cache lines, for objects and tasks that another worker had last */
     int64_t hops;  /* mutexes that came from another thread by way of a wait */
 } skua__losses;
 
@@ -33,12 +33,15 @@ typedef struct skua__seat {
     skua__losses losses;
 } skua__seat;
 
+/* Which worker used an object last: the low bits of its seat, or 0. A mere hint, so races do no harm. */
+typedef SKUA__ATOMIC(uint32_t) skua__trail;
+
 /* Favours no one when zeroed. */
 typedef struct skua__bias {
     SKUA__ATOMIC(uintptr_t) favourite; /* a seat, perhaps marked as asked; written as bias.c says */
+    skua__trail last;
     /* Under the lock. */
-    uint32_t last;   /* the low bits of the seat that had the latest turn */
-    uint16_t streak; /* of its turns */
+    uint16_t streak; /* of that worker's turns */
     uint8_t doublings;
 } skua__bias;
 
@@ -48,6 +51,10 @@ void skua__seat_vacate(skua__seat *seat);
 
 /* Counts the pause after one collision, from `since` until now. */
 void skua__seat_lose_time(skua__seat *seat, int64_t since);
+
+SKUA__INLINE void skua__seat_count_trips(skua__seat *seat, int64_t trips) {
+    if (seat) seat->losses.trips += trips;
+}
 
 /* The totals since the last call. */
 skua__losses skua__seat_collect_losses(skua__seat *seat);
@@ -72,13 +79,18 @@ SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
     return true;
 }
 
+/* Notes that `seat` uses the object. True if it was the last to do so too. */
+SKUA__INLINE bool skua__trail_follow(skua__trail *trail, skua__seat *seat) {
+    const uint32_t last = skua__load(trail, relaxed);
+    if (SKUA__LIKELY(last == (uint32_t)(uintptr_t)seat)) return true;
+    skua__store(trail, (uint32_t)(uintptr_t)seat, relaxed);
+    if (last) skua__seat_count_trips(seat, 1);
+    return false;
+}
+
 /* For the lock's holder: counts an ordinary turn. Returns how many `seat` had in a row before it. */
 SKUA__INLINE unsigned skua__bias_count_turn(skua__bias *bias, skua__seat *seat) {
-    const uint32_t bits = (uint32_t)(uintptr_t)seat;
-    bias->streak = bias->last == bits ? (uint16_t)(bias->streak + 1) : 0;
-    if (bias->last != bits && bias->last && seat) seat->losses.trips++;
-    bias->last = bits;
-    return bias->streak;
+    return bias->streak = skua__trail_follow(&bias->last, seat) ? (uint16_t)(bias->streak + 1) : 0;
 }
 
 /* The same, at the end of the turn. True if `seat` has earned the bias. */

@@ -80,14 +80,14 @@ static bool offer_work(skua__worker *worker, bool has_backlog) {
     return false;
 }
 
-/* Since the last call. A start is dear because it may hide the user's time; here that time must show. */
-static int64_t collect_spent(skua__worker *worker) {
+/* What the tasks' own calls have spent since the last time. Parks do not count: gathering should do away with them. */
+static int64_t collect_progress(skua__worker *worker) {
     skua__chores *const chores = &worker->chores;
-    const uint64_t started = skua__load(&worker->counters[SKUA__STARTED], relaxed);
-    const int64_t spent = chores->spent - (int64_t)(started - chores->started) * (SKUA__COST_START - SKUA__COST_CALL);
-    chores->started = started;
+    const uint64_t parked = skua__load(&worker->counters[SKUA__PARKED], relaxed);
+    const int64_t progress = chores->spent - (int64_t)(parked - chores->parked) * SKUA__COST_SWITCH;
+    chores->parked = parked;
     chores->spent = 0;
-    return spent;
+    return progress;
 }
 
 void skua__chores_do(skua__worker *worker) {
@@ -105,7 +105,7 @@ void skua__chores_do(skua__worker *worker) {
     bool gathered = !chores->delegates && skua__gather_woken(worker);
     if (now >= chores->next_patrol) {
         const int64_t elapsed = now - chores->next_patrol + PATROL_PERIOD;
-        worker->joins_huddle = skua__huddle_review(worker, elapsed, collect_spent(worker));
+        worker->joins_huddle = skua__huddle_review(worker, elapsed, collect_progress(worker));
         chores->next_patrol = now + PATROL_PERIOD;
         skua__count(&worker->patrols, 1);
         chores->delegates = skua__huddle_may_delegate(worker);

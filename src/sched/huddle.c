@@ -3,55 +3,103 @@
 #include "sched/steal.h"
 #include "sched/wake.h"
 
-#ifndef SKUA__HUDDLE_LOSS    /* the simulator varies these */
-#define SKUA__HUDDLE_LOSS 25 /* the percentage of its time that a fighting worker loses */
-#define SKUA__HUDDLE_PACE 50 /* the most time for a unit of budget, losses aside: so 150 ns a call, or 600 a switch */
+#ifndef SKUA__HUDDLE_LOSS         /* the simulator varies these */
+#define SKUA__HUDDLE_LOSS 25      /* the percentage of its time that a fighting worker loses */
+#define SKUA__HUDDLE_SLOWNESS 200 /* its most time for a unit of progress, losses aside: so 600 ns a call */
 #endif
 
 enum {
-    TRIP_TIME = 60,  /* between near cores */
-    HOP_TIME = 5000, /* a theft, and a search by the worker that lost the mutex */
-    LEASE = 250000,  /* of an offer, a spell or a guest's patience; more than the time between two reviews */
-    SHORTEST_SPELL = 500000,
-    LONGEST_SPELL = 8000000,
+    /* These two only decide what is worth a trial, so they are on the high side. */
+    TRIP_TIME = 200,
+    HOP_TIME = 5000,     /* a theft, and a search by the worker that lost the mutex */
+    PACE_TIME = 1 << 20, /* a pace is the progress in this time */
+    VERDICT_REVIEWS = 2, /* one review alone may have caught a cold cache */
+    LEASE = 250000,      /* of an offer, a spell or a guest's patience; more than the time between two reviews */
     RELAPSE_TIME = 1000000,
+    FIRST_TERM = 1000000, /* of a spell or a ban */
+    TERM_GROWTH = 4,
+    LONGEST_SPELL = 16000000,
+    LONGEST_BAN = 64000000,
 };
+
+static int64_t next_term(int64_t last, int64_t longest) {
+    return last ? skua__clock_earlier(TERM_GROWTH * last, longest) : FIRST_TERM;
+}
+
+static bool is_in_spell(const skua__worker *worker) { return worker->now < worker->hosting.spell_end; }
+
+static void renew_lease(skua__worker *worker) {
+    skua__store(&worker->keeps_until, skua__clock_earlier(worker->now + LEASE, worker->hosting.spell_end), relaxed);
+}
 
 static void take_in_guests(skua__worker *worker) {
     const skua_pool *const pool = worker->pool;
-    skua__chores *const chores = &worker->chores;
-    if (worker->now >= chores->spell_end) {
-        const bool relapsed = worker->now < chores->spell_end + RELAPSE_TIME;
-        chores->spell = relapsed ? skua__clock_earlier(2 * chores->spell, LONGEST_SPELL) : SHORTEST_SPELL;
-        chores->spell_end = worker->now + chores->spell;
+    skua__hosting *const hosting = &worker->hosting;
+    const bool begins = !is_in_spell(worker);
+    if (begins) {
+        const bool relapsed = worker->now < hosting->spell_end + RELAPSE_TIME;
+        hosting->spell = next_term(relapsed ? hosting->spell : 0, LONGEST_SPELL);
+        hosting->spell_end = worker->now + hosting->spell;
+        hosting->good_reviews = 0;
     }
-    skua__store(&worker->keeps_until, worker->now + LEASE, relaxed);
-    for (unsigned i = 0; i < skua__pool_worker_count(pool); i++)
-        if (skua__load(&pool->workers[i]->is_guest, relaxed)) skua__steal_all(worker, pool->workers[i]);
+    hosting->slow_reviews = 0;
+    hosting->spread_pace = 0;
+    renew_lease(worker);
+    for (unsigned i = 0; i < skua__pool_worker_count(pool); i++) {
+        skua__worker *const other = pool->workers[i];
+        if (skua__load(&other->is_guest, relaxed))
+            skua__steal_all(worker, other);
+        else if (begins && other != worker)
+            skua__store(&other->fighting_pace, 0, relaxed);
+        hosting->spread_pace += skua__load(&other->fighting_pace, relaxed);
+    }
 }
 
-/* The work that follows a fight would often be over before the lease and then a thief's nap had run out. */
-static void release_unstarted(skua__worker *worker) {
-    if (worker->now >= skua__load(&worker->keeps_until, relaxed) || !skua__worker_has_unstarted(worker)) return;
+/* If the spell had been paying, the tasks have merely moved on to other work, and no ban follows. */
+static void end_spell(skua__worker *worker) {
+    skua__huddle *const huddle = &worker->pool->huddle;
+    worker->hosting.spell_end = 0;
+    if (worker->hosting.good_reviews < VERDICT_REVIEWS) {
+        const int64_t ban = next_term(skua__load(&huddle->ban, relaxed), LONGEST_BAN);
+        skua__store(&huddle->ban, ban, relaxed);
+        skua__store(&huddle->ban_end, worker->now + ban, relaxed);
+    }
     skua__store(&worker->keeps_until, 0, relaxed);
     skua__pool_rouse(worker->pool, SKUA__WORK_ANY); /* even one that has declined it */
 }
 
-bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t spent) {
+static void review_spell(skua__worker *worker, int64_t pace) {
+    skua__hosting *const hosting = &worker->hosting;
+    if (pace >= hosting->spread_pace) {
+        hosting->slow_reviews = 0;
+        if (++hosting->good_reviews == VERDICT_REVIEWS) skua__store(&worker->pool->huddle.ban, 0, relaxed);
+    } else if (++hosting->slow_reviews == VERDICT_REVIEWS || 2 * pace < hosting->spread_pace) {
+        end_spell(worker);
+        return;
+    }
+    renew_lease(worker);
+}
+
+static bool is_fighting(skua__losses lost, int64_t elapsed, int64_t progress) {
+    const int64_t waste = lost.time + lost.trips * TRIP_TIME + lost.hops * HOP_TIME;
+    return waste * 100 >= elapsed * SKUA__HUDDLE_LOSS && progress > 0 &&
+           elapsed - waste < progress * SKUA__HUDDLE_SLOWNESS;
+}
+
+bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t progress) {
     skua__huddle *const huddle = &worker->pool->huddle;
     const int64_t now = worker->now;
     const skua__losses lost = skua__seat_collect_losses(worker->seat);
-    const bool is_brisk = elapsed - lost.time < spent * SKUA__HUDDLE_PACE;
+    const int64_t pace = progress * PACE_TIME / elapsed;
     const bool is_host = skua__load(&huddle->host, relaxed) == worker;
-    if (is_host && skua__load(&huddle->guests, relaxed))
-        take_in_guests(worker);
-    else if (!is_brisk)
-        release_unstarted(worker);
-    else if (now < worker->chores.spell_end)
-        skua__store(&worker->keeps_until, skua__clock_earlier(now + LEASE, worker->chores.spell_end), relaxed);
+    if (is_host && skua__load(&huddle->guests, relaxed)) {
+        take_in_guests(worker); /* this review's pace is of no use: the guests had stopped fighting */
+        return false;
+    }
+    if (is_in_spell(worker)) review_spell(worker, pace);
 
-    const int64_t waste = lost.time + lost.trips * TRIP_TIME + lost.hops * HOP_TIME;
-    if (!is_brisk || waste * 100 < elapsed * SKUA__HUDDLE_LOSS) return false;
+    if (!is_fighting(lost, elapsed, progress) || now < skua__load(&huddle->ban_end, relaxed)) return false;
+    if (!is_in_spell(worker)) skua__store(&worker->fighting_pace, pace, relaxed);
     if (!is_host && now < skua__load(&huddle->offer_end, relaxed)) return true;
     skua__store(&huddle->host, worker, relaxed);
     skua__store(&huddle->offer_end, now + LEASE, relaxed);

@@ -49,6 +49,7 @@ typedef struct skua__huddle {
     SKUA__ATOMIC(skua__worker *) host;
     SKUA__ATOMIC(unsigned) guests;
     SKUA__ATOMIC(int64_t) offer_end;
+    SKUA__ATOMIC(int64_t) ban, ban_end; /* after a spell that did not pay */
 } skua__huddle;
 
 struct skua_pool {

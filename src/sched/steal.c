@@ -11,6 +11,7 @@ enum {
     STEAL_BATCH = 256,
     RECURSION_DEPTH = 32,
     STALL_TIME = 3000,
+    TRIPS_OF_A_FIBER = 3, /* its header and frames follow it */
     /* A steal paid if it kept the thief busy for STEAL_COST and TURN_COST a task, or for LONG_RUN. */
     STEAL_COST = 2000,
     TURN_COST = 100,
@@ -68,7 +69,10 @@ static bool count_theft(skua__worker *worker, const skua__worker *victim, int64_
 
 static bool steal(skua__worker *worker, skua__worker *victim, bool next_too) {
     int64_t count = steal_unstarted(worker, victim);
-    if (count == 0) count = steal_woken(worker, victim, next_too);
+    if (count == 0) {
+        count = steal_woken(worker, victim, next_too);
+        skua__seat_count_trips(worker->seat, count * TRIPS_OF_A_FIBER);
+    }
     if (!count_theft(worker, victim, count)) return false;
     worker->pacing.stole_at = worker->now = skua__clock_now();
     worker->pacing.stole_turns = skua__load(&worker->turns, relaxed);

@@ -41,11 +41,6 @@ SKUA__INLINE bool skua__task_may_be_interrupted(const skua__task *task) {
     return task->parent || task->limits.deadline || (task->pool && skua__pool_is_cancelled(task->pool));
 }
 
-/* For a call that must not yield or fail before it has to wait. */
-SKUA__INLINE skua__wait skua__wait_make(skua__wait_kind kind, skua_duration timeout, const char *call) {
-    return (skua__wait){kind, timeout, 0, call};
-}
-
 /* Keeps a loop of calls that never have to wait from starving other tasks. The task may move to another thread. */
 SKUA__INLINE void skua__cooperate(void) {
     skua__worker *const worker = skua__worker_here();
@@ -53,13 +48,23 @@ SKUA__INLINE void skua__cooperate(void) {
 }
 
 /* Returns 0 if the call should try, else its error. Unless `timeout` is SKUA_NOWAIT the task may move. */
-SKUA__INLINE int skua__wait_begin(skua__wait *wait, skua__wait_kind kind, skua_duration timeout, const char *call) {
-    *wait = skua__wait_make(kind, timeout, call);
+SKUA__INLINE int skua__wait_admit(skua__wait_kind kind, skua_duration timeout) {
     if (SKUA__UNLIKELY(timeout <= 0)) return timeout < 0 ? -ETIMEDOUT : 0;
     skua__cooperate();
     if (kind != SKUA__WAIT_TAKE) return 0;
     skua__task *const task = skua__task_here();
     return SKUA__UNLIKELY(skua__task_may_be_interrupted(task)) ? skua__task_interruption(task) : 0;
+}
+
+/* Enough by itself for a call that must not yield or fail before it has to wait. */
+SKUA__INLINE skua__wait skua__wait_make(skua__wait_kind kind, skua_duration timeout, const char *call) {
+    return (skua__wait){kind, timeout, 0, call};
+}
+
+/* Both of those. A hot call takes them apart, and makes its wait only when it needs one. */
+SKUA__INLINE int skua__wait_begin(skua__wait *wait, skua__wait_kind kind, skua_duration timeout, const char *call) {
+    *wait = skua__wait_make(kind, timeout, call);
+    return skua__wait_admit(kind, timeout);
 }
 
 /* Lets claimants in, and returns the calling task. It must park next, or win its own claim; no other wait may come

@@ -33,11 +33,18 @@ typedef struct skua__chores {
     int64_t next_patrol, next_promotion;
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
-    int64_t spent;            /* of the budget, since the last patrol, joins aside */
-    uint64_t started;         /* at the last patrol */
-    int64_t spell, spell_end; /* as the host of a huddle */
-    int64_t lap_end;          /* see skua__worker_is_in_lap() */
+    int64_t spent;   /* of the budget, since the last patrol, on calls and switches */
+    uint64_t parked; /* at the last patrol */
+    int64_t lap_end; /* see skua__worker_is_in_lap() */
 } skua__chores;
+
+/* The worker as the host of a huddle. */
+typedef struct skua__hosting {
+    int64_t spell, spell_end;
+    int64_t spread_pace;   /* that the tasks had before they were gathered */
+    unsigned good_reviews; /* in this spell: it beat that pace */
+    unsigned slow_reviews; /* in a row: it did not */
+} skua__hosting;
 
 /* What the worker has learnt about whether stealing and spinning pay. */
 typedef struct skua__pacing {
@@ -95,6 +102,7 @@ typedef struct skua__worker {
     skua__alarms *alarms; /* a spare shares a core worker's */
     skua__chores chores;
     skua__pacing pacing;
+    skua__hosting hosting;
     skua__fiber_cache fibers;
     struct skua__record *records; /* free ones */
     unsigned record_count;
@@ -102,10 +110,11 @@ typedef struct skua__worker {
 
     /* Read by thieves. */
     alignas(SKUA__CACHE_LINE) skua__run_queue woken;
-    SKUA__ATOMIC(uint64_t) turns;      /* tasks and jobs started or resumed: others watch it for progress */
-    SKUA__ATOMIC(uint64_t) patrols;    /* likewise: rounds of its slower chores */
-    SKUA__ATOMIC(int64_t) keeps_until; /* till then, only a huddle's host should steal from it */
-    SKUA__ATOMIC(bool) is_guest;       /* and that host should take all */
+    SKUA__ATOMIC(uint64_t) turns;        /* tasks and jobs started or resumed: others watch it for progress */
+    SKUA__ATOMIC(uint64_t) patrols;      /* likewise: rounds of its slower chores */
+    SKUA__ATOMIC(int64_t) keeps_until;   /* till then, only a huddle's host should steal from it */
+    SKUA__ATOMIC(bool) is_guest;         /* and that host should take all */
+    SKUA__ATOMIC(int64_t) fighting_pace; /* its own before it joined; a host clears it when a spell begins */
 
     alignas(SKUA__CACHE_LINE) skua__sleeper sleeper;
     skua__parker parker;

@@ -68,8 +68,8 @@ void skua_chan_destroy(skua_chan *chan) {
 
 SKUA__INLINE int transfer(skua_chan *chan, bool sends, void *element, skua_duration timeout, const char *call) {
     if (SKUA__UNLIKELY(!chan || !skua__chan_accepts(chan, element))) return -EINVAL;
-    skua__wait wait;
-    const int status = skua__wait_begin(&wait, sends ? SKUA__WAIT_GIVE : SKUA__WAIT_TAKE, timeout, call);
+    const skua__wait_kind kind = sends ? SKUA__WAIT_GIVE : SKUA__WAIT_TAKE;
+    const int status = skua__wait_admit(kind, timeout);
     if (SKUA__UNLIKELY(status < 0)) return status;
     skua__seat *const seat = skua__seat_here();
     skua__biased_lock_take(&chan->lock, seat);
@@ -79,6 +79,7 @@ SKUA__INLINE int transfer(skua_chan *chan, bool sends, void *element, skua_durat
         if (step.partner) skua__wake(step.partner, 0, SKUA__WAKE_NEXT);
         return step.status == -EAGAIN ? -ETIMEDOUT : step.status;
     }
+    skua__wait wait = skua__wait_make(kind, timeout, call);
     skua__chan_waiter waiter;
     waiter.element = element;
     waiter.sibling = NULL;

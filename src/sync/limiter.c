@@ -16,6 +16,7 @@ struct skua_limiter {
     skua__list line;         /* tickets */
     skua__list zero_waiters; /* plain waiters */
     skua__owner owner;       /* of the tasks of skua_limiter_spawn() */
+    skua__trail trail;
 };
 
 static inline size_t count_of(uint64_t state) { return (state >> COUNT_SHIFT) & INT32_MAX; }
@@ -114,6 +115,7 @@ static SKUA__NOINLINE int take_slowly(skua_limiter *self, size_t permits, skua__
 }
 
 SKUA__INLINE int take(skua_limiter *self, size_t permits, skua__wait *wait, skua__scope *scope) {
+    skua__trail_follow(&self->trail, skua__seat_here());
     return take_unguarded(self, permits) ? 0 : take_slowly(self, permits, wait, scope);
 }
 

@@ -11,10 +11,10 @@
 enum { WRITER = 4, READER = 8 };
 
 typedef struct SKUA__OVERLAY rwlock {
-    skua__word word;
     skua__list readers;
     skua__task *writer; /* waiting for the readers to leave; written under the guard */
-    skua__mutex turn;
+    skua__word word;
+    skua__mutex turn; /* readers use its trail too */
 } rwlock;
 static_assert(sizeof(rwlock) <= sizeof(((skua_rwlock *)0)->opaque), "it must fit the caller's storage");
 
@@ -41,6 +41,7 @@ static SKUA__NOINLINE void read_slowly(rwlock *self, const char *call) {
 void skua_rwlock_read_lock(skua_rwlock *lock) {
     rwlock *const self = (rwlock *)lock;
     skua__cooperate();
+    skua__trail_follow(&self->turn.bias.last, skua__seat_here());
     if (SKUA__UNLIKELY(try_read(self, skua__load(&self->word, relaxed)))) read_slowly(self, __func__);
 }
 

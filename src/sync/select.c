@@ -173,8 +173,7 @@ int skua_select(skua_case *cases, size_t count, skua_duration timeout) {
     for (size_t i = 0; i < count; i++)
         if (SKUA__UNLIKELY(!cases[i].element) && cases[i].chan && !skua__chan_accepts(cases[i].chan, NULL))
             return -EINVAL;
-    skua__wait wait;
-    const int status = skua__wait_begin(&wait, SKUA__WAIT_TAKE, timeout, __func__);
+    const int status = skua__wait_admit(SKUA__WAIT_TAKE, timeout);
     if (SKUA__UNLIKELY(status < 0)) return status;
     skua_case *const ready = draw(cases, count);
     if (SKUA__LIKELY(ready)) {
@@ -185,5 +184,5 @@ int skua_select(skua_case *cases, size_t count, skua_duration timeout) {
         skua__biased_lock_release(&chan->lock, seat);
         if (SKUA__LIKELY(step.status != -EAGAIN)) return conclude(cases, ready, step);
     }
-    return select_slowly(cases, count, wait);
+    return select_slowly(cases, count, skua__wait_make(SKUA__WAIT_TAKE, timeout, __func__));
 }

@@ -77,7 +77,7 @@ static void sleep_briefly(void *arg) {
 Test(huddle, timers_go_on) { interrupt_fight_with(sleep_briefly); }
 
 /* Work that takes no lock, on the one worker of a pool, which is told after each review that it is a host again. */
-enum { REVIEWS = 100 };
+enum { REVIEWS = 100, FIGHTING_PACE = 30000 }; /* a call every 100 ns */
 static int reviews, reviews_that_kept;
 
 static void tally_reviews(void) {
@@ -87,7 +87,7 @@ static void tally_reviews(void) {
     patrols = skua__load(&worker->patrols, relaxed);
     reviews++;
     reviews_that_kept += skua__load(&worker->keeps_until, relaxed) != 0;
-    worker->chores.spell_end = SKUA__NEVER;
+    worker->hosting = (skua__hosting){.spell_end = SKUA__NEVER, .spread_pace = FIGHTING_PACE};
     skua__store(&worker->keeps_until, SKUA__NEVER, relaxed);
 }
 
@@ -95,7 +95,7 @@ static void check_host_gives_up_work_of(skua_task_fn *fn) {
     skua_pool *const pool = fixed_pool(1);
     spawn_many(pool, 1, fn);
     finish_pool(pool);
-    LT(reviews_that_kept, REVIEWS / 2); /* the odd review finds nothing queued to give up */
+    LT(reviews_that_kept, REVIEWS / 2);
 }
 
 static void fork_and_join(UNUSED void *arg) {

@@ -278,6 +278,53 @@ TEST_BOTH(select, picks_uniformly_among_ready_cases) {
         if (cases[i].send) LE(abs(picks[i] - 2000), 230);
 }
 
+/* Ready for five different reasons; and what one select picks says nothing of the next. */
+enum { REASONS = 5, DRAWS = 5000 };
+TASK(send_until_closed) {
+    while (skua_chan_send(arg, NULL, LONG) == 0) finished++;
+}
+TASK(receive_until_closed) {
+    while (skua_chan_recv(arg, NULL, LONG) == 0) finished++;
+}
+TEST_BOTH(select, favours_no_reason_to_be_ready) {
+    skua_pool *const pool = fixed_pool(1);
+    skua_case cases[REASONS] = {{.send = false}, {.send = true}, {.send = false}, {.send = true}, {.send = false}};
+    for (size_t i = 0; i < REASONS; i++) OK(skua_chan_create(&cases[i].chan, 0, i < 3 ? 0 : DRAWS));
+    for (int i = 0; i < DRAWS; i++) OK(skua_chan_send(cases[4].chan, NULL, SKUA_NOWAIT));
+    OK(skua_chan_close(cases[2].chan));
+    OK(skua_spawn(pool, send_until_closed, cases[0].chan));
+    OK(skua_spawn(pool, receive_until_closed, cases[1].chan));
+    int pairs[REASONS][REASONS] = {0};
+    for (int i = 0, previous = 0, woken = 0; i < DRAWS; i++) {
+        POLL_UNTIL(finished == woken && stats_of(pool).waiting == 2, skua_yield(),
+                   FAIL("the partners have not come back"));
+        const int index = skua_select(cases, REASONS, SKUA_NOWAIT);
+        GE(index, 0);
+        pairs[previous][index]++;
+        previous = index;
+        woken += index < 2;
+    }
+    for (size_t i = 0; i < (size_t)REASONS * REASONS; i++) LE(abs(pairs[i / REASONS][i % REASONS] - 200), 100);
+    for (size_t i = 0; i < 2; i++) OK(skua_chan_close(cases[i].chan));
+    finish_pool(pool);
+    for (size_t i = 0; i < REASONS; i++) skua_chan_destroy(cases[i].chan);
+}
+
+/* The only worker is here, so the other select has been woken but is still listed on `other`. */
+TASK(select_on_both) { EQ(skua_select((skua_case[]){{.chan = chan}, {.chan = other}}, 2, LONG), 0); }
+TASK(wake_then_offer_to_the_stale_waiter) {
+    OK(skua_chan_send(chan, NULL, SKUA_NOWAIT));
+    EQ(skua_select((skua_case[]){{.chan = other, .send = true}}, 1, SKUA_NOWAIT), -ETIMEDOUT);
+}
+Test(select, a_select_that_has_been_woken_is_no_partner) {
+    skua_pool *const pool = fixed_pool(1);
+    OK(skua_chan_create(&chan, 0, 0));
+    OK(skua_chan_create(&other, 0, 0));
+    spawn_and_await_park(pool, select_on_both, NULL);
+    OK(skua_spawn(pool, wake_then_offer_to_the_stale_waiter, NULL));
+    finish_pool(pool);
+}
+
 static int waited_picks[2];
 TASK(select_twice_on_one_channel) {
     skua_case cases[] = {{.chan = chan}, {.chan = chan}};
