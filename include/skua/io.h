@@ -9,8 +9,8 @@
  * those of the system call that it makes, such as `-ECONNRESET`. Any that waits may return `-ENOMEM`, or `-EMFILE` if
  * Skua cannot have its own descriptors. With SKUA_NOWAIT none returns `-ECANCELED`.
  *
- * A pool takes three descriptors of its own when its tasks first use one. The first wait on a plain thread or in a
- * blocking section takes three more, and one thread, for the life of the process.
+ * A pool takes six descriptors of its own when its tasks first use one, or three if it has one worker. The first wait
+ * on a plain thread or in a blocking section takes three more, and one thread, for the life of the process.
  */
 #ifndef SKUA_IO_H
 #define SKUA_IO_H

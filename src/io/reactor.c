@@ -1,6 +1,5 @@
-/* Time is kept by a timerfd in the set. It is exact on every kernel, and it stays armed from one wait to the next, so a
- * server whose earliest timeout seldom changes pays nothing for it; epoll_pwait2 would start and cancel a kernel timer
- * in every wait. The timer and the bell are edge-triggered, so neither is ever read. */
+/* The standby sleeps on an outer epoll set that holds the reactor's own, level-triggered. Whoever sleeps on the inner
+ * set mutes that entry meanwhile, which costs two short system calls and wakes no one. */
 #include "io/reactor.h"
 
 #include "os/keep_errno.h"
@@ -8,12 +7,8 @@
 #include "os/thread.h"
 
 #include <poll.h>
-#include <sys/eventfd.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
 enum { FIRST_SHELF_BITS = 6 };
-enum { BELL_EVENT, TIMER_EVENT }; /* in place of a source's address */
 
 static_assert(offsetof(skua__reactor, poller) == 0, "a pool's poller, or NULL, is cast to its reactor");
 
@@ -35,50 +30,37 @@ skua__source *skua__reactor_source(skua__reactor *reactor, int number) {
     return &sources[place - (1U << top_bit)];
 }
 
-static int control(const skua__reactor *reactor, int operation, int number, uint32_t events, uintptr_t tag) {
-    SKUA__KEEP_ERRNO();
-    struct epoll_event event = {.events = events, .data.u64 = tag};
-    return epoll_ctl(reactor->epoll, operation, number, &event) == 0 ? 0 : -errno;
-}
-
 int skua__reactor_arm(const skua__reactor *reactor, int number, skua__source *source, uint32_t events, bool is_known) {
-    const int status = control(reactor, is_known ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, number, events, (uintptr_t)source);
+    const skua__event_set *const set = &reactor->set;
+    const int status = skua__event_set_control(set, is_known ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, number, events, source);
     if (status != -ENOENT && status != -EEXIST) return status;
-    return control(reactor, is_known ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, number, events, (uintptr_t)source);
+    return skua__event_set_control(set, is_known ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, number, events, source);
 }
 
-void skua__reactor_forget(const skua__reactor *reactor, int number) { control(reactor, EPOLL_CTL_DEL, number, 0, 0); }
-
-/* Keeps the events of sources. True if nothing but the timer, or a signal, ended the wait. */
-static bool collect(skua__reactor *reactor, int milliseconds) {
-    const int count = epoll_wait(reactor->epoll, reactor->events, SKUA__REACTOR_BATCH, milliseconds);
-    bool has_rung = false;
-    int kept = 0;
-    for (int i = 0; i < count; i++) {
-        const struct epoll_event event = reactor->events[i];
-        if (event.data.u64 == BELL_EVENT)
-            has_rung = true;
-        else if (event.data.u64 == TIMER_EVENT)
-            reactor->timer_due = SKUA__NEVER;
-        else
-            reactor->events[kept++] = event;
-    }
-    reactor->event_count = kept;
-    return kept == 0 && !has_rung;
+void skua__reactor_forget(const skua__reactor *reactor, int number) {
+    skua__event_set_control(&reactor->set, EPOLL_CTL_DEL, number, 0, NULL);
 }
 
-static bool wait_for_events(skua__poller *poller, int64_t deadline) {
-    SKUA__KEEP_ERRNO();
-    skua__reactor *const reactor = (skua__reactor *)poller;
-    do {
-        /* A timer that is too early is left alone: most waits end before it does. */
-        if (deadline != 0 && deadline < reactor->timer_due) {
-            const struct itimerspec once = {.it_value = skua__clock_timespec(deadline)};
-            timerfd_settime(reactor->timer, TFD_TIMER_ABSTIME, &once, NULL);
-            reactor->timer_due = deadline;
-        }
-    } while (collect(reactor, deadline == 0 ? 0 : -1) && deadline != 0 && skua__clock_now() < deadline);
+static bool has_standby(const skua__reactor *reactor) { return reactor->poller.standby.wait != NULL; }
+
+static int tell_standby(const skua__reactor *reactor, int operation, uint32_t events) {
+    return skua__event_set_control(&reactor->outer, operation, reactor->set.epoll, events, NULL);
+}
+
+static bool wait_for_events(skua__berth *berth, int64_t deadline) {
+    skua__reactor *const reactor = SKUA__CONTAINER(berth, skua__reactor, poller.main);
+    const bool mutes = deadline != 0 && has_standby(reactor);
+    if (mutes) tell_standby(reactor, EPOLL_CTL_MOD, 0);
+    reactor->event_count = skua__event_set_wait(&reactor->set, deadline, reactor->events, SKUA__REACTOR_BATCH);
+    if (mutes) tell_standby(reactor, EPOLL_CTL_MOD, EPOLLIN);
     return reactor->event_count > 0;
+}
+
+static bool stand_by(skua__berth *berth, int64_t deadline) {
+    enum { MEMBERS = 3 };
+    struct epoll_event events[MEMBERS];
+    skua__reactor *const reactor = SKUA__CONTAINER(berth, skua__reactor, poller.standby);
+    return skua__event_set_wait(&reactor->outer, deadline, events, MEMBERS) > 0;
 }
 
 static void dispatch(skua__poller *poller) {
@@ -88,46 +70,44 @@ static void dispatch(skua__poller *poller) {
         skua__source_signal(reactor->events[i].data.ptr, reactor->events[i].events);
 }
 
-static void interrupt(skua__poller *poller) {
-    SKUA__KEEP_ERRNO();
-    eventfd_write(((skua__reactor *)poller)->bell, 1);
+static void interrupt_main(skua__berth *berth) {
+    skua__event_set_ring(&SKUA__CONTAINER(berth, skua__reactor, poller.main)->set);
+}
+
+static void interrupt_standby(skua__berth *berth) {
+    skua__event_set_ring(&SKUA__CONTAINER(berth, skua__reactor, poller.standby)->outer);
 }
 
 static bool is_ready(skua__poller *poller) {
     SKUA__KEEP_ERRNO();
-    return poll(&(struct pollfd){((skua__reactor *)poller)->epoll, POLLIN, 0}, 1, 0) > 0;
+    return poll(&(struct pollfd){((skua__reactor *)poller)->set.epoll, POLLIN, 0}, 1, 0) > 0;
 }
 
 static void destroy(skua__reactor *reactor) {
-    SKUA__KEEP_ERRNO();
-    const int own[] = {reactor->epoll, reactor->bell, reactor->timer};
-    for (size_t i = 0; i < sizeof own / sizeof *own; i++)
-        if (own[i] >= 0) close(own[i]);
+    if (has_standby(reactor)) skua__event_set_close(&reactor->outer);
+    skua__event_set_close(&reactor->set);
     for (int shelf = 0; shelf < SKUA__REACTOR_SHELVES; shelf++)
         skua__free_lines(skua__load(&reactor->shelves[shelf], relaxed), shelf_size(shelf));
     skua__free_lines(reactor, sizeof *reactor);
 }
 
-static int open_descriptors(skua__reactor *reactor) {
-    SKUA__KEEP_ERRNO();
-    reactor->bell = reactor->timer = -1;
-    if ((reactor->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0) return -errno;
-    if ((reactor->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0) return -errno;
-    if ((reactor->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) < 0) return -errno;
-    const int status = control(reactor, EPOLL_CTL_ADD, reactor->bell, EPOLLIN | EPOLLET, BELL_EVENT);
-    return status < 0 ? status : control(reactor, EPOLL_CTL_ADD, reactor->timer, EPOLLIN | EPOLLET, TIMER_EVENT);
+static int add_standby(skua__reactor *reactor) {
+    reactor->poller.standby.wait = stand_by;
+    reactor->poller.standby.interrupt = interrupt_standby;
+    const int status = skua__event_set_open(&reactor->outer);
+    return status < 0 ? status : tell_standby(reactor, EPOLL_CTL_ADD, EPOLLIN);
 }
 
 static int create(skua__reactor **out, skua_pool *pool) {
     skua__reactor *const reactor = skua__alloc_lines(sizeof *reactor);
     if (!reactor) return -ENOMEM;
-    reactor->poller.wait = wait_for_events;
+    reactor->poller.main.wait = wait_for_events;
+    reactor->poller.main.interrupt = interrupt_main;
     reactor->poller.dispatch = dispatch;
-    reactor->poller.interrupt = interrupt;
     reactor->poller.is_ready = is_ready;
     reactor->pool = pool;
-    reactor->timer_due = SKUA__NEVER;
-    const int status = open_descriptors(reactor);
+    int status = skua__event_set_open(&reactor->set);
+    if (status == 0 && pool && pool->options.workers > 1) status = add_standby(reactor);
     if (status < 0)
         destroy(reactor);
     else
@@ -156,10 +136,11 @@ static void reset_in_child(void) {
 
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, reset_in_child); }
 
-__attribute__((noreturn)) static void *run_shared(void *poller) {
+__attribute__((noreturn)) static void *run_shared(void *arg) {
+    skua__poller *const poller = arg;
     skua__thread_prepare("skua-io");
     for (;;)
-        if (wait_for_events(poller, SKUA__NEVER)) dispatch(poller);
+        if (wait_for_events(&poller->main, SKUA__NEVER)) dispatch(poller);
 }
 
 /* Under the lock. */

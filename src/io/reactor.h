@@ -6,9 +6,8 @@
 #ifndef SKUA_IO_REACTOR_H
 #define SKUA_IO_REACTOR_H
 
+#include "io/event_set.h"
 #include "io/source.h"
-
-#include <sys/epoll.h>
 
 enum { SKUA__REACTOR_BATCH = 256, SKUA__REACTOR_SHELVES = 26 };
 
@@ -16,14 +15,14 @@ struct skua__reactor {
     skua__poller poller;
     skua__service service;
     skua_pool *pool; /* NULL for the shared one */
-    int epoll, bell, timer;
+    skua__event_set set;
+    skua__event_set outer; /* holds `set`, for the standby; open only if that has a `wait` */
 
     /* Shelf k holds 64 << k sources, so that none ever moves. Each is set once. */
     SKUA__ATOMIC(skua__source *) shelves[SKUA__REACTOR_SHELVES];
 
-    /* For whoever holds the poller. */
-    alignas(SKUA__CACHE_LINE) int64_t timer_due;
-    int event_count;
+    /* For whoever holds the poller's main berth. */
+    alignas(SKUA__CACHE_LINE) int event_count;
     struct epoll_event events[SKUA__REACTOR_BATCH];
 };
 

@@ -44,29 +44,6 @@ bool skua__gather_unstarted(skua__worker *worker, size_t max) {
     return count > 0;
 }
 
-skua__poller *skua__poller_take(skua_pool *pool) {
-    /* These pair with whoever installs or gives back the poller and then looks for a sleeper. */
-    skua__poller *const poller = skua__load(&pool->poller, seq_cst);
-    if (!poller || skua__load(&poller->taken, seq_cst)) return NULL;
-    return skua__exchange(&poller->taken, true, acquire) ? NULL : poller; /* pairs with skua__poller_finish() */
-}
-
-void skua__poller_finish(skua__worker *worker, skua__poller *poller, bool ready) {
-    if (ready) poller->dispatch(poller);
-    skua__store(&poller->taken, false, seq_cst); /* pairs with the next taker, and with a sleeper's last look */
-    worker->owes_watch = true;                   /* another may have gone to sleep on its futex meanwhile */
-}
-
-void skua__gather_events(skua__worker *worker) {
-    skua__poller *const poller = skua__poller_take(worker->pool);
-    if (poller) skua__poller_finish(worker, poller, poller->wait(poller, 0));
-}
-
-void skua__pool_set_poller(skua_pool *pool, skua__poller *poller) {
-    skua__store(&pool->poller, poller, seq_cst); /* pairs with a sleeper's last look */
-    skua__pool_announce(pool);
-}
-
 /* Every load below is one of a sleeper's last looks, so seq_cst: see sched/idle.h. */
 
 bool skua__pool_has_outside_work(skua_pool *pool) {
@@ -81,13 +58,8 @@ int64_t skua__pool_next_due(const skua_pool *pool) {
     return due;
 }
 
-bool skua__poller_is_free(const skua_pool *pool) {
-    const skua__poller *const poller = skua__load(&pool->poller, seq_cst);
-    return poller && !skua__load(&poller->taken, seq_cst);
-}
-
 bool skua__pool_is_unwatched(const skua_pool *pool) {
-    return skua__poller_is_free(pool) || skua__pool_next_due(pool) < skua__load(&pool->watched_until, seq_cst);
+    return skua__poller_is_unwatched(pool) || skua__pool_next_due(pool) < skua__load(&pool->watched_until, seq_cst);
 }
 
 void skua__worker_pass_watch(skua__worker *worker) {

@@ -16,17 +16,6 @@ static inline void skua__gather_alarms(skua__worker *worker, skua__alarms *alarm
     if (skua__load(&alarms->next_due, relaxed) <= worker->now) skua__alarms_ring(alarms, worker->now);
 }
 
-/* The pool's poller, if it has one and no other worker is using it. */
-skua__poller *skua__poller_take(skua_pool *pool);
-
-/* Dispatches the events of the last wait, if `ready`, and gives the poller back. */
-void skua__poller_finish(skua__worker *worker, skua__poller *poller, bool ready);
-
-bool skua__poller_is_free(const skua_pool *pool);
-
-/* Polls without blocking. */
-void skua__gather_events(skua__worker *worker);
-
 /* Whether the mailboxes or the injector hold work that may be taken. */
 bool skua__pool_has_outside_work(skua_pool *pool);
 

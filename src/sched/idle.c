@@ -73,7 +73,7 @@ skua__idle_duty skua__idle_begin_sleep(skua__idle *idle, skua__sleeper *sleeper,
     idle->searching--;
     idle->sleeping++;
     sleeper->listed = true;
-    sleeper->polls = request.polls;
+    sleeper->berth = request.berth;
     (request.watches ? skua__list_append : skua__list_prepend)(&idle->sleepers, &sleeper->node);
     const bool unguarded = is_unguarded(idle);
     duty.naps = unguarded && request.naps;
@@ -87,26 +87,26 @@ skua__idle_duty skua__idle_begin_sleep(skua__idle *idle, skua__sleeper *sleeper,
 }
 
 bool skua__idle_end_sleep(skua__idle *idle, skua__sleeper *sleeper) {
-    bool polls;
-    return !skua__idle_pick_this(idle, sleeper, &polls);
+    struct skua__berth *berth;
+    return !skua__idle_pick_this(idle, sleeper, &berth);
 }
 
-skua__sleeper *skua__idle_pick(skua__idle *idle, uint32_t kinds, bool *polls) {
+skua__sleeper *skua__idle_pick(skua__idle *idle, uint32_t kinds, struct skua__berth **berth) {
     skua__sleeper *sleeper = NULL;
     skua__lock_take(&idle->lock);
     if (skua__load(&idle->wanted, relaxed) & kinds) {
         sleeper = idle->napper ? idle->napper : SKUA__CONTAINER(idle->sleepers.first, skua__sleeper, node);
-        *polls = sleeper->polls;
+        *berth = sleeper->berth;
         make_searcher(idle, sleeper);
     }
     publish_and_unlock(idle);
     return sleeper;
 }
 
-bool skua__idle_pick_this(skua__idle *idle, skua__sleeper *sleeper, bool *polls) {
+bool skua__idle_pick_this(skua__idle *idle, skua__sleeper *sleeper, struct skua__berth **berth) {
     skua__lock_take(&idle->lock);
     const bool listed = sleeper->listed;
-    *polls = sleeper->polls;
+    *berth = sleeper->berth;
     if (listed) make_searcher(idle, sleeper);
     publish_and_unlock(idle);
     return listed;

@@ -20,8 +20,8 @@
 
 typedef struct skua__sleeper {
     skua__node node;
-    bool listed; /* under the lock */
-    bool polls;  /* sleeps in the poller, so a futex cannot wake it; under the lock */
+    bool listed;               /* under the lock */
+    struct skua__berth *berth; /* where it sleeps, or NULL for its futex; under the lock */
 } skua__sleeper;
 
 typedef struct skua__idle {
@@ -42,8 +42,8 @@ typedef struct skua__idle_census {
 typedef struct skua__sleep_request {
     uint32_t declined; /* kinds of work */
     bool naps;         /* prefers a time limit to a heavy fence */
-    bool polls;
-    bool watches; /* keeps time or polls, so others should be woken before it */
+    bool watches;      /* keeps time or polls, so others should be woken before it */
+    struct skua__berth *berth;
 } skua__sleep_request;
 
 /* What a member owes on leaving the search. */
@@ -71,11 +71,11 @@ skua__idle_duty skua__idle_begin_sleep(skua__idle *idle, skua__sleeper *sleeper,
 /* Sleeping to searching. True if someone had picked this sleeper. */
 bool skua__idle_end_sleep(skua__idle *idle, skua__sleeper *sleeper);
 
-/* Makes a sleeper a searcher, if one is wanted for any of `kinds`. The caller must then wake it: through the poller if
- * `*polls` is set. Returns NULL if there is none to wake. */
-skua__sleeper *skua__idle_pick(skua__idle *idle, uint32_t kinds, bool *polls);
+/* Makes a sleeper a searcher, if one is wanted for any of `kinds`. The caller must then wake it: in `*berth`, if
+ * that is not NULL. Returns NULL if there is none to wake. */
+skua__sleeper *skua__idle_pick(skua__idle *idle, uint32_t kinds, struct skua__berth **berth);
 
 /* The same for one given sleeper, wanted or not. False if it is not asleep. */
-bool skua__idle_pick_this(skua__idle *idle, skua__sleeper *sleeper, bool *polls);
+bool skua__idle_pick_this(skua__idle *idle, skua__sleeper *sleeper, struct skua__berth **berth);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef SKUA_SCHED_POOL_H
 #define SKUA_SCHED_POOL_H
 
+#include "sched/poller.h"
 #include "sched/service.h"
 #include "sched/worker.h"
 #include "struct/injector.h"

@@ -1,5 +1,5 @@
 /* A worker that runs dry looks around once, then spins as a searcher, then sleeps; sched/idle.h says why no wake-up is
- * lost. One sleeper waits in the poller, if there is one, and one wakes for the first alarm of any wheel. */
+ * lost. Up to two sleepers watch the poller, if there is one, and one wakes for the first alarm of any wheel. */
 #include "sched/search.h"
 
 #include "sched/crew.h"
@@ -84,29 +84,30 @@ static bool has_grown_queues(const skua__worker *worker) {
 /* Sleeps, for at most `nap` if others are running and that is not 0. True if someone woke it for work. */
 static bool rest(skua__worker *worker, uint32_t declined, int64_t nap) {
     skua_pool *const pool = worker->pool;
-    skua__poller *const poller = skua__poller_take(pool);
-    const bool watches = poller || skua__pool_next_due(pool) < skua__load(&pool->watched_until, relaxed);
-    const skua__sleep_request request = {declined, nap > 0, poller != NULL, watches};
+    const bool may_keep_time = skua__pool_next_due(pool) < skua__load(&pool->watched_until, relaxed);
+    skua__berth *const berth = skua__berth_take(worker, may_keep_time);
+    const skua__sleep_request request = {declined, nap > 0, berth || may_keep_time, berth};
     const skua__idle_duty duty = skua__idle_begin_sleep(&pool->idle, &worker->sleeper, request);
     skua__worker_share_fibers(worker); /* the idle lock orders this against await_fiber() */
     const int64_t trim_at = has_grown_queues(worker) ? worker->now + TRIM_DELAY : SKUA__NEVER;
 
     bool ready = false;
     /* A poller that was given back since we tried for it counts as work too. */
-    if (!sees_work(worker, duty.recheck) && !should_leave(worker) && !(duty.recheck && skua__poller_is_free(pool))) {
+    if (!sees_work(worker, duty.recheck) && !should_leave(worker) &&
+        !(duty.recheck && skua__poller_is_unwatched(pool))) {
         const int64_t own_end = duty.naps ? worker->now + nap : trim_at;
         const int64_t first = skua__clock_earlier(own_end, skua__pool_next_due(pool));
         const bool keeps_time = take_watch(pool, first);
         const int64_t end = keeps_time ? first : own_end;
-        if (poller)
-            ready = poller->wait(poller, end);
+        if (berth)
+            ready = berth->wait(berth, end);
         else
             skua__parker_wait(&worker->parker, end);
         if (keeps_time) give_up_watch(pool, first);
     }
     const bool woken = skua__idle_end_sleep(&pool->idle, &worker->sleeper);
     worker->now = skua__clock_now();
-    if (poller) skua__poller_finish(worker, poller, ready);
+    if (berth) skua__berth_leave(worker, berth, ready);
     if (!woken && !ready && worker->now >= trim_at) skua__worker_trim_queues(worker);
     return woken;
 }

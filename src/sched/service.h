@@ -24,18 +24,4 @@ struct skua__service {
 /* Finds the pool's service of that type, lock-free, or makes it. Returns 0 or the error of `create`. */
 int skua__pool_service(skua_pool *pool, const skua__service_type *type, skua__service **out);
 
-/* A source of events that the workers wait on in place of a futex. One worker at a time holds `taken`, and calls `wait`
- * and then, if that returned true, `dispatch`. No call may change errno. */
-typedef struct skua__poller skua__poller;
-struct skua__poller {
-    bool (*wait)(skua__poller *poller, int64_t deadline); /* collects events; a deadline of 0 does not block */
-    void (*dispatch)(skua__poller *poller);               /* wakes their waiters; never waits */
-    void (*interrupt)(skua__poller *poller);              /* any thread: ends the current `wait`, or else the next */
-    bool (*is_ready)(skua__poller *poller);               /* any thread: whether events are there; consumes none */
-    SKUA__ATOMIC(bool) taken;
-};
-
-/* Gives the pool its one poller, which lasts as long as the pool's memory. */
-void skua__pool_set_poller(skua_pool *pool, skua__poller *poller);
-
 #endif

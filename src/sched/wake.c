@@ -2,24 +2,22 @@
 
 #include "os/size.h"
 
-static void signal_sleeper(skua__worker *worker, bool polls) {
-    if (polls) {
-        skua__poller *const poller = skua__load(&worker->pool->poller, relaxed); /* seen through the idle lock */
-        poller->interrupt(poller);
-    } else {
+static void signal_sleeper(skua__worker *worker, skua__berth *berth) {
+    if (berth)
+        berth->interrupt(berth);
+    else
         skua__parker_signal(&worker->parker);
-    }
 }
 
 void skua__pool_rouse(skua_pool *pool, uint32_t kinds) {
-    bool polls = false;
-    skua__sleeper *const sleeper = skua__idle_pick(&pool->idle, kinds, &polls);
-    if (sleeper) signal_sleeper(SKUA__CONTAINER(sleeper, skua__worker, sleeper), polls);
+    skua__berth *berth = NULL;
+    skua__sleeper *const sleeper = skua__idle_pick(&pool->idle, kinds, &berth);
+    if (sleeper) signal_sleeper(SKUA__CONTAINER(sleeper, skua__worker, sleeper), berth);
 }
 
 void skua__worker_rouse(skua__worker *worker) {
-    bool polls = false;
-    if (skua__idle_pick_this(&worker->pool->idle, &worker->sleeper, &polls)) signal_sleeper(worker, polls);
+    skua__berth *berth = NULL;
+    if (skua__idle_pick_this(&worker->pool->idle, &worker->sleeper, &berth)) signal_sleeper(worker, berth);
 }
 
 void skua__announce_fork(skua__worker_head *worker) {

@@ -52,6 +52,7 @@ typedef struct skua__pacing {
     uint64_t stole_turns;
     int64_t backoff, backoff_end;
     bool paid;                        /* the last steal */
+    bool shuns_standby;               /* for its next sleep: see sched/poller.c */
     bool is_chasing;                  /* it has just caught up with a stream of submissions */
     unsigned long_lulls;              /* spells without work, in a row, that outlasted any spin */
     unsigned rivals;                  /* other searchers, from the start of a search until it sleeps */

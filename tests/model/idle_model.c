@@ -29,8 +29,8 @@ static struct pool {
 static unsigned worker_count, blockers_to_make, brief_tasks_to_make, tasks_from_outside;
 
 static void rouse(uint32_t kinds) {
-    bool polls = false;
-    skua__sleeper *sleeper = skua__idle_pick(&pool->idle, kinds, &polls);
+    struct skua__berth *berth = NULL;
+    skua__sleeper *sleeper = skua__idle_pick(&pool->idle, kinds, &berth);
     if (sleeper) skua__parker_signal(&SKUA__CONTAINER(sleeper, worker, sleeper)->parker);
 }
 
@@ -100,8 +100,8 @@ static void submit(void) {
 /* Wakes a chosen worker as well, as a pinned task's waker does. */
 static void submit_and_disturb(void) {
     worker *chosen = &pool->workers[model_random(worker_count)];
-    bool polls = false;
-    if (skua__idle_pick_this(&pool->idle, &chosen->sleeper, &polls)) skua__parker_signal(&chosen->parker);
+    struct skua__berth *berth = NULL;
+    if (skua__idle_pick_this(&pool->idle, &chosen->sleeper, &berth)) skua__parker_signal(&chosen->parker);
     submit();
 }
 
