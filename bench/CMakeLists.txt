@@ -27,7 +27,10 @@ add_library(bench_workloads STATIC
     programs/stencil.c
     programs/stages.c
     programs/broadcast.c
-    programs/fanout.c)
+    programs/fanout.c
+    programs/sieve.c
+    programs/service.c
+    programs/cache.c)
 target_link_libraries(bench_workloads PUBLIC bench_common)
 # Rust's compiler unrolls inner loops unasked, and gcc does not.
 set_source_files_properties(programs/sort.c programs/matmul.c programs/stencil.c

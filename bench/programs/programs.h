@@ -12,6 +12,9 @@ void run_stencil(long n);
 void run_stages(long n);
 void run_broadcast(long n);
 void run_fanout(long n);
+void run_sieve(long n);
+void run_service(long n);
+void run_cache(long n);
 
 /* A few nanoseconds of work for each round. */
 static inline uint64_t churn(uint64_t value, long rounds) {

@@ -40,6 +40,9 @@ const workload task_workloads[] = {
     {"stages", 40000, tenth, run_stages},
     {"broadcast", 10000, tenth, run_broadcast},
     {"fanout", 30000, tenth, run_fanout},
+    {"sieve", 12000, tenth, run_sieve},
+    {"service", 500000, tenth, run_service},
+    {"cache", 2000000, tenth, run_cache},
     {0},
 };
 

@@ -89,6 +89,9 @@ WORKLOADS = {workload.name: workload for workload in (
     program("stages", "tokio"),
     program("broadcast", "tokio", over_go=2),
     program("fanout", "tokio", over_go=2),
+    program("sieve", "tokio", over_go=2),
+    program("service", "tokio", over_go=2),
+    program("cache", "tokio"),
 )}
 
 # The figures that README.md repeats.

@@ -58,6 +58,9 @@ var workloads = map[string]workload{
 	"stages":       {4e4, tenth, runStages},
 	"broadcast":    {1e4, tenth, runBroadcast},
 	"fanout":       {3e4, tenth, runFanout},
+	"sieve":        {12000, tenth, runSieve},
+	"service":      {5e5, tenth, runService},
+	"cache":        {2e6, tenth, runCache},
 	"http":         {8080, nil, runHTTP},
 }
 

@@ -286,3 +286,139 @@ func runFanout(n int) {
 	}
 	check(total.Load() == want, "fanout")
 }
+
+func isPrime(number int) bool {
+	for divisor := 2; divisor*divisor <= number; divisor++ {
+		if number%divisor == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func runSieve(n int) {
+	var filters sync.WaitGroup
+	var sum atomic.Int64
+	var filter func(input <-chan int)
+	filter = func(input <-chan int) {
+		defer filters.Done()
+		prime, open := <-input
+		if !open {
+			return
+		}
+		sum.Add(int64(prime))
+		output := make(chan int)
+		filters.Add(1)
+		go filter(output)
+		for number := range input {
+			if number%prime != 0 {
+				output <- number
+			}
+		}
+		close(output)
+	}
+	start := startWatch()
+	numbers := make(chan int)
+	filters.Add(1)
+	go filter(numbers)
+	for number := 2; number <= n; number++ {
+		numbers <- number
+	}
+	close(numbers)
+	filters.Wait()
+	reportMilliseconds(start)
+	expected := 0
+	for number := 2; number <= n; number++ {
+		if isPrime(number) {
+			expected += number
+		}
+	}
+	check(int(sum.Load()) == expected, "sieve")
+}
+
+func runService(n int) {
+	const servers, callers, rounds = 8, 256, 5
+	type request struct {
+		question uint64
+		reply    chan<- uint64
+	}
+	var total atomic.Uint64
+	start := startWatch()
+	requests, quit := make(chan request, 64), make(chan struct{})
+	for range servers {
+		go func() {
+			for {
+				select {
+				case next := <-requests:
+					next.reply <- churn(next.question, rounds)
+				case <-quit:
+					return
+				}
+			}
+		}()
+	}
+	runTasks(callers, func(client int) {
+		reply, sum := make(chan uint64, 1), uint64(0)
+		for question := client; question < n; question += callers {
+			requests <- request{uint64(question), reply}
+			sum += <-reply
+		}
+		total.Add(sum)
+	})
+	close(quit)
+	reportMilliseconds(start)
+	expected := uint64(0)
+	for question := range n {
+		expected += churn(uint64(question), rounds)
+	}
+	check(total.Load() == expected, "service")
+}
+
+const cacheShards, cacheSlots, cacheRounds = 256, 64, 30
+
+type slot struct{ key, value uint64 }
+
+type shard struct {
+	sync.Mutex
+	slots [cacheSlots]slot
+	_     [56]byte // to a whole number of cache lines
+}
+
+func keyOf(lookup int) uint64 { return 1 + splitmix64(uint64(lookup))%20000 }
+
+func lookUp(shards *[cacheShards]shard, key uint64) uint64 {
+	home := &shards[key%cacheShards]
+	place := &home.slots[key/cacheShards%cacheSlots]
+	home.Lock()
+	found := *place
+	home.Unlock()
+	if found.key == key {
+		return found.value
+	}
+	made := slot{key, churn(key, cacheRounds)}
+	home.Lock()
+	*place = made
+	home.Unlock()
+	return made.value
+}
+
+func runCache(n int) {
+	const readers = 128
+	var total atomic.Uint64
+	shards := new([cacheShards]shard)
+	clear(shards[:]) // takes its page faults
+	start := startWatch()
+	runTasks(readers, func(client int) {
+		sum := uint64(0)
+		for i := client; i < n; i += readers {
+			sum += lookUp(shards, keyOf(i))
+		}
+		total.Add(sum)
+	})
+	reportMilliseconds(start)
+	expected := uint64(0)
+	for i := range n {
+		expected += churn(keyOf(i), cacheRounds)
+	}
+	check(total.Load() == expected, "cache")
+}

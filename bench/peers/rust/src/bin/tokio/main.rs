@@ -350,6 +350,9 @@ fn main() {
         ("stages", 40_000, tenth, &|n| pool.run(programs::run_stages(n))),
         ("broadcast", 10_000, tenth, &|n| pool.run(programs::run_broadcast(n))),
         ("fanout", 30_000, tenth, &|n| pool.run(programs::run_fanout(n))),
+        ("sieve", 12_000, tenth, &|n| pool.run(programs::run_sieve(n))),
+        ("service", 500_000, tenth, &|n| pool.run(programs::run_service(n))),
+        ("cache", 2_000_000, tenth, &|n| pool.run(programs::run_cache(n))),
         ("http", 8080, |_| 0, &|n| pool.run(run_http(n))),
     ]);
 }

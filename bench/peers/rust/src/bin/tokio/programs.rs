@@ -2,8 +2,9 @@
 
 use peers::*;
 use std::future::pending;
+use std::sync::Mutex;
 use std::time::Duration;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::{spawn, yield_now, JoinHandle};
 use tokio::time::{timeout_at, Instant};
 
@@ -128,4 +129,100 @@ pub async fn run_fanout(n: u64) {
     report_ms("fanout", start);
     let answers = (0..n * CALLS).filter(|&call| !is_stuck(call)).map(|call| churn(call, 20));
     check(total == answers.fold(0, u64::wrapping_add), "fanout");
+}
+
+/// Gives the sum of its own prime and of those further down the chain.
+fn start_filter(mut input: mpsc::Receiver<u64>) -> JoinHandle<u64> {
+    spawn(async move {
+        let Some(prime) = input.recv().await else { return 0 };
+        let (output, next) = mpsc::channel(1);
+        let rest = start_filter(next);
+        while let Some(number) = input.recv().await {
+            if number % prime != 0 {
+                output.send(number).await.unwrap();
+            }
+        }
+        drop(output);
+        prime + rest.await.unwrap()
+    })
+}
+
+pub async fn run_sieve(n: u64) {
+    let start = Stopwatch::start();
+    let (numbers, first) = mpsc::channel(1);
+    let filters = start_filter(first);
+    for number in 2..=n {
+        numbers.send(number).await.unwrap();
+    }
+    drop(numbers);
+    let sum = filters.await.unwrap();
+    report_ms("sieve", start);
+    let is_prime = |number: &u64| (2..).take_while(|d| d * d <= *number).all(|d| number % d != 0);
+    check(sum == (2..=n).filter(is_prime).sum(), "sieve");
+}
+
+/// A reply comes by a one-shot channel, and a server ends when the queue closes, as is usual here.
+pub async fn run_service(n: u64) {
+    const CALLERS: u64 = 256;
+    const ROUNDS: u64 = 5;
+    let start = Stopwatch::start();
+    let (requests, queue) = async_channel::bounded::<(u64, oneshot::Sender<u64>)>(64);
+    for queue in vec![queue; 8] {
+        spawn(async move {
+            while let Ok((question, reply)) = queue.recv().await {
+                reply.send(churn(question, ROUNDS)).unwrap();
+            }
+        });
+    }
+    let call = |client| {
+        let requests = requests.clone();
+        spawn(async move {
+            let mut sum = 0u64;
+            for question in (client..n).step_by(CALLERS as usize) {
+                let (reply, answer) = oneshot::channel();
+                requests.send((question, reply)).await.unwrap();
+                sum = sum.wrapping_add(answer.await.unwrap());
+            }
+            sum
+        })
+    };
+    let total = wrapping_sum((0..CALLERS).map(call).collect()).await;
+    report_ms("service", start);
+    check(total == (0..n).map(|question| churn(question, ROUNDS)).fold(0, u64::wrapping_add), "service");
+}
+
+const SHARDS: usize = 256;
+const SLOTS: usize = 64;
+const CACHE_ROUNDS: u64 = 30;
+
+/// The standard mutex, which Tokio recommends where no lock is held across an await.
+#[repr(align(64))]
+struct Shard(Mutex<[(u64, u64); SLOTS]>);
+
+fn key_of(lookup: u64) -> u64 {
+    1 + splitmix64(lookup) % 20_000
+}
+
+fn look_up(shards: &[Shard; SHARDS], key: u64) -> u64 {
+    let (home, place) = (&shards[key as usize % SHARDS].0, key as usize / SHARDS % SLOTS);
+    let (found, value) = home.lock().unwrap()[place];
+    if found == key {
+        return value;
+    }
+    let value = churn(key, CACHE_ROUNDS);
+    home.lock().unwrap()[place] = (key, value);
+    value
+}
+
+pub async fn run_cache(n: u64) {
+    const READERS: u64 = 128;
+    let shards = leak(std::array::from_fn(|_| Shard(Mutex::new([(0, 0); SLOTS]))));
+    let start = Stopwatch::start();
+    let read = |client| {
+        let values = (client..n).step_by(READERS as usize).map(|i| look_up(shards, key_of(i)));
+        spawn(async move { values.fold(0, u64::wrapping_add) })
+    };
+    let total = wrapping_sum((0..READERS).map(read).collect()).await;
+    report_ms("cache", start);
+    check(total == (0..n).map(|i| churn(key_of(i), CACHE_ROUNDS)).fold(0, u64::wrapping_add), "cache");
 }
