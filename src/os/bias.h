@@ -79,18 +79,19 @@ SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
     return true;
 }
 
-/* Notes that `seat` uses the object. True if it was the last to do so too. */
+/* Notes that `seat` uses the object. True if it was the last to do so too. Among many shared locks that is a toss-up,
+ * so nothing may branch on it: a wrong guess would stop the processor from fetching the next lock meanwhile. */
 SKUA__INLINE bool skua__trail_follow(skua__trail *trail, skua__seat *seat) {
     const uint32_t last = skua__load(trail, relaxed);
-    if (SKUA__LIKELY(last == (uint32_t)(uintptr_t)seat)) return true;
+    const bool is_same = last == (uint32_t)(uintptr_t)seat;
     skua__store(trail, (uint32_t)(uintptr_t)seat, relaxed);
-    if (last) skua__seat_count_trips(seat, 1);
-    return false;
+    skua__seat_count_trips(seat, !is_same & (last != 0));
+    return is_same;
 }
 
 /* For the lock's holder: counts an ordinary turn. Returns how many `seat` had in a row before it. */
 SKUA__INLINE unsigned skua__bias_count_turn(skua__bias *bias, skua__seat *seat) {
-    return bias->streak = skua__trail_follow(&bias->last, seat) ? (uint16_t)(bias->streak + 1) : 0;
+    return bias->streak = (uint16_t)((bias->streak + 1U) * skua__trail_follow(&bias->last, seat));
 }
 
 /* The same, at the end of the turn. True if `seat` has earned the bias. */
