@@ -8,6 +8,7 @@
 #ifndef SKUA_MUTEX_H
 #define SKUA_MUTEX_H
 
+#include <skua/internal/worker.h>
 #include <skua/time.h>
 
 SKUA_BEGIN_DECLS
@@ -19,15 +20,45 @@ typedef struct skua_mutex {
 } skua_mutex;
 static_assert(sizeof(skua_mutex) == 48, "the size is part of the ABI");
 
+/** @cond */
+/* The first word of a mutex is 0 while it is free, or this while it is locked, unless the library has more to note. */
+enum { SKUA__MUTEX_LOCKED = 4 };
+
+SKUA_INLINE_API void skua_mutex_lock(skua_mutex *mutex);
+SKUA_INLINE_API void skua_mutex_unlock(skua_mutex *mutex);
+SKUA_API void skua__mutex_lock_slowly(skua_mutex *mutex);
+SKUA_API void skua__mutex_unlock_slowly(skua_mutex *mutex);
+
+SKUA__ALWAYS_INLINE SKUA__ATOMIC(uint64_t) *skua__mutex_word(skua_mutex *mutex) {
+    return (SKUA__ATOMIC(uint64_t) *)(void *)mutex;
+}
+/** @endcond */
+
 /** Waits for the mutex. A newcomer may overtake the waiters, which keeps a busy mutex fast, but none starves: once the
  * first in line has waited a millisecond and is overtaken again, the next unlock hands the mutex to it. */
-SKUA_API void skua_mutex_lock(skua_mutex *mutex);
+SKUA_INLINE_API void skua_mutex_lock(skua_mutex *mutex) {
+    skua__worker_head *const worker = skua__worker_head_here();
+    uint64_t state = 0;
+    /* Pairs with every unlock. The load spares a mutex that favours this worker the atomic instruction. */
+    if (__builtin_expect((worker && !skua__spend(worker, SKUA__COST_CALL)) ||
+                             skua__load(skua__mutex_word(mutex), relaxed) != state ||
+                             !skua__cas(skua__mutex_word(mutex), &state, SKUA__MUTEX_LOCKED, acquire, relaxed),
+                         0))
+        skua__mutex_lock_slowly(mutex);
+}
 
 /** Takes the mutex if it is free, and returns whether it did. Never waits. */
 SKUA_API bool skua_mutex_trylock(skua_mutex *mutex);
 
 /** Unlocks the mutex. Never waits. Aborts if it is not locked. */
-SKUA_API void skua_mutex_unlock(skua_mutex *mutex);
+SKUA_INLINE_API void skua_mutex_unlock(skua_mutex *mutex) {
+    uint64_t state = SKUA__MUTEX_LOCKED;
+    /* Pairs with every lock. */
+    if (__builtin_expect(skua__load(skua__mutex_word(mutex), relaxed) != state ||
+                             !skua__cas(skua__mutex_word(mutex), &state, 0, release, relaxed),
+                         0))
+        skua__mutex_unlock_slowly(mutex);
+}
 
 /** A line of waiters for a change in something that a mutex protects. */
 typedef struct skua_cond {

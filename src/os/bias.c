@@ -5,44 +5,7 @@
 #include "os/clock.h"
 #include "os/futex.h"
 
-enum {
-    SEATS = 1024,
-    ASKED = 1,
-    MAX_DOUBLINGS = 6,
-    LONGEST_COLLISION = 20000, /* in a longer one the holder was slow or preempted, which is another matter */
-};
-
-static skua__seat seats[SEATS];
-
-skua__seat *skua__seat_take(void) {
-    for (skua__seat *seat = seats; seat < seats + SEATS; seat++)
-        /* Unchecked acquire: the models bring their own seats. Pairs with skua__seat_vacate(). */
-        if (!skua__load(&seat->is_taken, relaxed) && !skua__exchange(&seat->is_taken, true, acquire)) return seat;
-    return NULL;
-}
-
-void skua__seat_vacate(skua__seat *seat) {
-    /* Unchecked release: the models bring their own seats. Passes on what was done under the bias. */
-    if (seat) skua__store(&seat->is_taken, false, release);
-}
-
-void skua__seat_lose_time(skua__seat *seat, int64_t since) {
-    if (seat) seat->losses.time += skua__clock_earlier(skua__clock_now() - since, LONGEST_COLLISION);
-}
-
-skua__losses skua__seat_collect_losses(skua__seat *seat) {
-    skua__losses losses = {0};
-    if (!seat) return losses;
-    losses = seat->losses;
-    seat->losses = (skua__losses){0};
-    return losses;
-}
-
-/* A thread that has vanished may have been looking at a free mutex, and would hold up its revoker for ever. */
-void skua__seats_reset(void) {
-    for (skua__seat *seat = seats; seat < seats + SEATS; seat++)
-        if (skua__load(&seat->inside, relaxed)) skua__store(&seat->inside, NULL, relaxed);
-}
+enum { ASKED = 1, MAX_DOUBLINGS = 6 };
 
 static bool is_answered(const skua__bias *bias) {
     return skua__load(&bias->favourite, acquire) == ASKED; /* pairs with the answer */
@@ -64,14 +27,14 @@ static void await_favourite(skua__bias *bias, const skua__seat *favourite) {
 
 bool skua__bias_revoke(skua__bias *bias, const skua__seat *seat) {
     uintptr_t favourite = skua__load(&bias->favourite, relaxed);
-    if (seat && favourite == ((uintptr_t)seat | ASKED)) {
+    if (seat && favourite == ((uintptr_t)seat | ASKED)) { /* the answer, which pairs with is_answered() */
         skua__cas(&bias->favourite, &favourite, ASKED, release, relaxed); /* fails if the revoker has gone on */
         return false;
     }
     if (!favourite || favourite & ASKED) return false;
     /* Unchecked acquire: pairs with skua__bias_grant(), as the first look for an answer happens to as well. */
     if (!skua__cas(&bias->favourite, &favourite, favourite | ASKED, acquire, relaxed)) return false;
-    if (favourite != (uintptr_t)seat) {
+    if (favourite != (uintptr_t)seat) { /* else the favourite wants it outright, and gets the bias back afterwards */
         await_favourite(bias, (const skua__seat *)favourite);
         bias->streak = 0;
     }

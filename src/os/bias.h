@@ -13,28 +13,14 @@
 #define SKUA_OS_BIAS_H
 
 #include "os/lock.h"
+#include "os/seat.h"
 
 #ifndef SKUA__BIAS_STREAK /* the model checker shrinks these */
 #define SKUA__BIAS_STREAK 1000
 #define SKUA__BIAS_PATIENCE 100 /* spins that a revoker gives the favourite to answer */
 #endif
 
-/* What sharing locks with other threads has cost one thread. */
-typedef struct skua__losses {
-    int64_t time;  /* spent pausing */
-    int64_t trips; /* of cache lines, for objects and tasks that another worker had last */
-    int64_t hops;  /* mutexes that came from another thread by way of a wait */
-} skua__losses;
-
-/* One thread's at a time. Never freed, since a lock may remember it for ever. A thread without one passes NULL. */
-typedef struct skua__seat {
-    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(const struct skua__bias *) inside; /* or NULL */
-    SKUA__ATOMIC(bool) is_taken;
-    skua__losses losses;
-} skua__seat;
-
-/* Which worker used an object last: the low bits of its seat, or 0. A mere hint, so races do no harm. */
-typedef SKUA__ATOMIC(uint32_t) skua__trail;
+enum { SKUA__BIAS_SAMPLES = 10 }; /* the fewest that make a streak; with fewer, chance would earn many a bias */
 
 /* Favours no one when zeroed. */
 typedef struct skua__bias {
@@ -44,23 +30,6 @@ typedef struct skua__bias {
     uint16_t streak; /* of that worker's turns */
     uint8_t doublings;
 } skua__bias;
-
-/* NULL if all are taken. The next to take a seat inherits the locks that favour it. */
-skua__seat *skua__seat_take(void);
-void skua__seat_vacate(skua__seat *seat);
-
-/* Counts the pause after one collision, from `since` until now. */
-void skua__seat_lose_time(skua__seat *seat, int64_t since);
-
-SKUA__INLINE void skua__seat_count_trips(skua__seat *seat, int64_t trips) {
-    if (seat) seat->losses.trips += trips;
-}
-
-/* The totals since the last call. */
-skua__losses skua__seat_collect_losses(skua__seat *seat);
-
-/* In the child of a fork(). */
-void skua__seats_reset(void);
 
 SKUA__INLINE void skua__bias_leave(skua__seat *seat) {
     skua__store(&seat->inside, NULL, release); /* pairs with a revoker that got no answer */
@@ -79,24 +48,16 @@ SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
     return true;
 }
 
-/* Notes that `seat` uses the object. True if it was the last to do so too. Among many shared locks that is a toss-up,
- * so nothing may branch on it: a wrong guess would stop the processor from fetching the next lock meanwhile. */
-SKUA__INLINE bool skua__trail_follow(skua__trail *trail, skua__seat *seat) {
-    const uint32_t last = skua__load(trail, relaxed);
-    const bool is_same = last == (uint32_t)(uintptr_t)seat;
-    skua__store(trail, (uint32_t)(uintptr_t)seat, relaxed);
-    skua__seat_count_trips(seat, !is_same & (last != 0));
+/* For the lock's holder: counts an ordinary turn, as a sample of that many. True if `seat` had the last one too. */
+SKUA__INLINE bool skua__bias_count_turns(skua__bias *bias, skua__seat *seat, unsigned turns) {
+    const unsigned most = SKUA__BIAS_STREAK / SKUA__BIAS_SAMPLES + 1;
+    const bool is_same = skua__trail_follow(&bias->last, seat, turns);
+    bias->streak = (uint16_t)((bias->streak + (turns < most ? turns : most)) * is_same);
     return is_same;
 }
 
-/* For the lock's holder: counts an ordinary turn. Returns how many `seat` had in a row before it. */
-SKUA__INLINE unsigned skua__bias_count_turn(skua__bias *bias, skua__seat *seat) {
-    return bias->streak = (uint16_t)((bias->streak + 1U) * skua__trail_follow(&bias->last, seat));
-}
-
-/* The same, at the end of the turn. True if `seat` has earned the bias. */
-SKUA__INLINE bool skua__bias_is_earned(skua__bias *bias, skua__seat *seat) {
-    return SKUA__UNLIKELY(skua__bias_count_turn(bias, seat) >= (unsigned)SKUA__BIAS_STREAK << bias->doublings) && seat;
+SKUA__INLINE bool skua__bias_is_earned(const skua__bias *bias, const skua__seat *seat) {
+    return SKUA__UNLIKELY(bias->streak >= (unsigned)SKUA__BIAS_STREAK << bias->doublings) && seat;
 }
 
 /* Takes the place of the release, and is likewise the last access to the lock. */
@@ -127,9 +88,12 @@ SKUA__INLINE void skua__biased_lock_take(skua__biased_lock *self, skua__seat *se
 }
 
 SKUA__INLINE void skua__biased_lock_release(skua__biased_lock *self, skua__seat *seat) {
-    if (SKUA__LIKELY(seat && skua__load(&seat->inside, relaxed) == &self->bias))
+    if (SKUA__LIKELY(seat && skua__load(&seat->inside, relaxed) == &self->bias)) {
         skua__bias_leave(seat);
-    else if (skua__bias_is_earned(&self->bias, seat))
+        return;
+    }
+    skua__bias_count_turns(&self->bias, seat, 1);
+    if (skua__bias_is_earned(&self->bias, seat))
         skua__bias_grant(&self->bias, seat);
     else
         skua__lock_release(&self->lock);

@@ -167,11 +167,11 @@ static void call_job(const skua_job *job, uintptr_t state) {
     skua__task_set_limits(task, limits);
 }
 
-/* Where the budget runs out is a sample of what it went on. Joins touch no lock, so a huddle must not count them. */
+/* Joins touch no lock, so a huddle must not count them. */
 static void cooperate_in_join(void) {
     skua__worker *const worker = skua__worker_here();
     if (!worker || skua__spend(&worker->head, SKUA__COST_CALL)) return;
-    worker->chores.spent -= worker->chores.allowance;
+    worker->chores.spent -= skua__budget_sampled(worker);
     skua__checkpoint(worker);
 }
 

@@ -4,8 +4,6 @@
 
 #include "sched/wait.h"
 
-#include <skua/fork.h>
-
 /* An item's `owner` word is 0 for a bare task, or the address of a job or of an owner, plus these marks. */
 enum {
     SKUA__OWNER_BOUNDED = 2, /* it counts against the pool's bounds */

@@ -83,20 +83,16 @@ SKUA__INLINE void suspend(skua__worker *worker, suspension why) {
 
 void skua__park(skua__worker *worker) { suspend(worker, PARK); }
 
-SKUA__INLINE bool may_suspend(const skua__worker *worker) {
-    return !skua__worker_task(worker)->pinned && !worker->hooks;
-}
-
 void skua_yield(void) {
     skua__worker *const worker = skua__worker_here();
-    if (SKUA__LIKELY(worker && may_suspend(worker)))
+    if (SKUA__LIKELY(worker && skua__worker_may_suspend(worker)))
         suspend(worker, YIELD);
     else
         skua__thread_yield();
 }
 
 void skua__checkpoint(skua__worker *worker) {
-    if (!may_suspend(worker)) {
+    if (!skua__worker_may_suspend(worker)) {
         skua__store(&worker->head.budget, 0, relaxed);
         return;
     }

@@ -11,4 +11,14 @@ void skua__park(skua__worker *worker);
  * had its slice. It may return on another thread. */
 void skua__checkpoint(skua__worker *worker);
 
+SKUA__INLINE bool skua__worker_may_suspend(const skua__worker *worker) {
+    return !skua__worker_task(worker)->pinned && !worker->hooks;
+}
+
+/* The call in which the budget runs out is a random sample of what it went on. Before that call's checkpoint, this is
+ * how much of the budget it stands for. */
+static inline int32_t skua__budget_sampled(const skua__worker *worker) {
+    return skua__worker_may_suspend(worker) ? worker->chores.allowance : 0;
+}
+
 #endif

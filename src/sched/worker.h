@@ -133,8 +133,8 @@ typedef struct skua__worker {
     alignas(SKUA__CACHE_LINE) skua__item gathered[2 * SKUA__GATHER_BATCH];
 } skua__worker;
 
-/* What each step takes from the budget: a join takes 1, and those that may hide more of the user's time take more. */
-enum { SKUA__COST_CALL = 3, SKUA__COST_SWITCH = 12, SKUA__COST_START = 24 };
+/* What these take from the budget: more than SKUA__COST_CALL, since they may hide more of the user's time. */
+enum { SKUA__COST_SWITCH = 12, SKUA__COST_START = 24 };
 
 SKUA__INLINE skua__worker *skua__worker_here(void) { return (skua__worker *)skua__worker_head_here(); }
 

@@ -115,7 +115,7 @@ static SKUA__NOINLINE int take_slowly(skua_limiter *self, size_t permits, skua__
 }
 
 SKUA__INLINE int take(skua_limiter *self, size_t permits, skua__wait *wait, skua__scope *scope) {
-    skua__trail_follow(&self->trail, skua__seat_here());
+    skua__trail_follow(&self->trail, skua__seat_here(), 1);
     return take_unguarded(self, permits) ? 0 : take_slowly(self, permits, wait, scope);
 }
 

@@ -1,10 +1,13 @@
 /* The mutex: one word (sync/word.h). A worker that has it to itself keeps the guard (os/bias.h), and locks and unlocks
- * with plain stores.
+ * with plain stores. Otherwise a free mutex is taken by the inline calls of skua/mutex.h, whose turns are only sampled:
+ * counting each would cost as much as its atomic instruction.
  *
  * An unlock frees the mutex and wakes one waiter to compete for it, so a running task keeps it moving instead of every
  * turn costing a switch. Until that waiter has had its try, unlocks wake no other. If it loses it goes back to the head
  * of the line, and once it has waited long enough it asks for a hand-off: the next unlock leaves the mutex locked, for
  * it. Nothing interrupts a waiter, so whoever is listed is still waiting. */
+#include <skua/base.h>
+#define SKUA_INLINE_API SKUA_API /* this file also exports the inline calls */
 #include "sync/mutex.h"
 
 #include "os/fatal.h"
@@ -13,7 +16,7 @@
 #include <skua/mutex.h>
 
 enum {
-    LOCKED = 4,
+    LOCKED = SKUA__MUTEX_LOCKED,
     WAKING = 8,    /* a woken waiter has yet to try; it clears this */
     HAND_OFF = 16, /* the head of the line is starving */
 };
@@ -46,18 +49,32 @@ SKUA__INLINE bool change_as_favourite(skua__mutex *self, uint64_t from, uint64_t
     return changes;
 }
 
+/* Whether `state` is locked, and its unlock has no one to wake. That stays so while a favourite has the guard. */
+SKUA__INLINE bool is_quietly_locked(uint64_t state) {
+    return (state & WAKING ? state & ~(uint64_t)(WAKING | SKUA__WORD_LISTED) : state) == LOCKED;
+}
+
+/* For the holder, which has earned the bias. */
+static SKUA__COLD void keep_guard(skua__mutex *self, const skua__seat *seat) {
+    const uint64_t state = skua__load(&self->word, relaxed);
+    if (is_quietly_locked(state) && skua__word_try_guard(&self->word, state)) skua__bias_grant(&self->bias, seat);
+}
+
 /* May fail although the mutex is free. */
-SKUA__INLINE bool try_lock(skua__mutex *self) {
-    if (change_as_favourite(self, 0, LOCKED)) return true;
+SKUA__INLINE bool try_lock(skua__mutex *self, unsigned turns) {
     uint64_t state = skua__load(&self->word, relaxed);
-    /* Pairs with every unlock. */
-    return !(state & (LOCKED | SKUA__WORD_GUARD)) && skua__cas(&self->word, &state, state | LOCKED, acquire, relaxed);
+    if (state & (LOCKED | SKUA__WORD_GUARD)) return change_as_favourite(self, 0, LOCKED);
+    if (!skua__cas(&self->word, &state, state | LOCKED, acquire, relaxed)) return false; /* pairs with every unlock */
+    skua__seat *const seat = skua__seat_here();
+    skua__bias_count_turns(&self->bias, seat, turns);
+    if (skua__bias_is_earned(&self->bias, seat)) keep_guard(self, seat);
+    return true;
 }
 
 /* Outlasts a short critical section on another thread. Pointless once others have had to wait. */
 static bool spin_for(skua__mutex *self) {
     settle(self);
-    for (unsigned round = 0; !try_lock(self); skua__backoff(&round))
+    for (unsigned round = 0; !try_lock(self, 1); skua__backoff(&round))
         if (round == SPIN_ROUNDS || skua__load(&self->word, relaxed) & ~(uint64_t)LOCKED) return false;
     return true;
 }
@@ -69,7 +86,7 @@ static bool lock_or_guard(skua__mutex *self, uint64_t mine, uint64_t *state) {
         *state = seen & ~mine;
         if (seen & LOCKED) {
             if (skua__word_try_guard(&self->word, seen)) return false;
-        } else if (skua__cas(&self->word, &seen, *state | LOCKED, acquire, relaxed)) {
+        } else if (skua__cas(&self->word, &seen, *state | LOCKED, acquire, relaxed)) { /* pairs with every unlock */
             return true;
         }
     }
@@ -96,7 +113,7 @@ static SKUA__NOINLINE void lock_slowly(skua__mutex *self, const char *call) {
         if (skua__wait_park(&wait, self) == TURN_TO_OWN) break;
     }
     skua__seat *const seat = skua__seat_here();
-    if (skua__bias_count_turn(&self->bias, seat) == 0 && seat) seat->losses.hops++;
+    if (!skua__bias_count_turns(&self->bias, seat, 1)) skua__seat_count_hop(seat);
 }
 
 /* Called with the guard. */
@@ -112,41 +129,28 @@ static void expect_locked(uint64_t state, const char *call) {
     if (SKUA__UNLIKELY(!(state & LOCKED))) skua__fatal(call, "the mutex is not locked");
 }
 
-/* Unlocks, if the word holds `state` and that is all there is to do. That stays so while a favourite has the guard. */
-SKUA__INLINE bool unlock_quietly(skua__mutex *self, uint64_t state) {
-    const uint64_t without_line = state & WAKING ? state & ~(uint64_t)(WAKING | SKUA__WORD_LISTED) : state;
-    if (without_line != LOCKED) return false;
-    skua__seat *const seat = skua__seat_here();
-    const bool keeps_guard = skua__bias_is_earned(&self->bias, seat);
-    const uint64_t unlocked = state - LOCKED + (keeps_guard ? SKUA__WORD_GUARD : 0);
-    if (!skua__cas(&self->word, &state, unlocked, release, relaxed)) return false;
-    if (keeps_guard) skua__bias_grant(&self->bias, seat);
-    return true;
-}
-
 static SKUA__NOINLINE void unlock_slowly(skua__mutex *self, const char *call) {
     for (;;) {
-        const uint64_t state = settle(self);
+        uint64_t state = settle(self);
         expect_locked(state, call);
-        if (unlock_quietly(self, state)) return;
-        if ((state & (SKUA__WORD_LISTED | WAKING)) == SKUA__WORD_LISTED && skua__word_try_guard(&self->word, state)) {
+        if (is_quietly_locked(state)) {
+            if (skua__cas(&self->word, &state, state - LOCKED, release, relaxed)) return; /* pairs with every lock */
+        } else if (skua__word_try_guard(&self->word, state)) {
             unlock_and_wake(self, state);
             return;
         }
     }
 }
 
-SKUA__INLINE void lock(skua__mutex *self, const char *call) {
-    if (SKUA__UNLIKELY(!try_lock(self))) lock_slowly(self, call);
+SKUA__INLINE void lock(skua__mutex *self, unsigned turns, const char *call) {
+    if (SKUA__UNLIKELY(!try_lock(self, turns))) lock_slowly(self, call);
 }
 
 SKUA__INLINE void unlock(skua__mutex *self, const char *call) {
-    if (change_as_favourite(self, LOCKED, 0)) return;
-    /* Unchecked acquire: as in settle(). */
-    if (SKUA__UNLIKELY(!unlock_quietly(self, skua__load(&self->word, acquire)))) unlock_slowly(self, call);
+    if (SKUA__UNLIKELY(!change_as_favourite(self, LOCKED, 0))) unlock_slowly(self, call);
 }
 
-void skua__mutex_lock(skua__mutex *mutex, const char *call) { lock(mutex, call); }
+void skua__mutex_lock(skua__mutex *mutex, const char *call) { lock(mutex, 1, call); }
 
 void skua__mutex_unlock(skua__mutex *mutex, const char *call) { unlock(mutex, call); }
 
@@ -154,16 +158,26 @@ void skua__mutex_expect_locked(const skua__mutex *mutex, const char *call) {
     expect_locked(skua__load(&mutex->word, relaxed), call);
 }
 
-void skua_mutex_lock(skua_mutex *mutex) {
-    skua__cooperate();
-    lock((skua__mutex *)mutex, __func__);
+static SKUA__NOINLINE void lock_as_sample(skua__mutex *self, skua__worker *worker, const char *call) {
+    const unsigned turns = 1 + (unsigned)skua__budget_sampled(worker) / SKUA__COST_CALL;
+    skua__checkpoint(worker);
+    lock(self, turns, call);
+}
+
+void skua__mutex_lock_slowly(skua_mutex *mutex) {
+    static const char call[] = "skua_mutex_lock";
+    skua__worker *const worker = skua__worker_here();
+    if (SKUA__UNLIKELY(worker && skua__load(&worker->head.budget, relaxed) < 0))
+        lock_as_sample((skua__mutex *)mutex, worker, call);
+    else
+        lock((skua__mutex *)mutex, 1, call);
 }
 
 bool skua_mutex_trylock(skua_mutex *mutex) {
     skua__mutex *const self = (skua__mutex *)mutex;
-    while (!try_lock(self))
+    while (!try_lock(self, 1))
         if (skua__load(&self->word, relaxed) & LOCKED || settle(self) & LOCKED) return false;
     return true;
 }
 
-void skua_mutex_unlock(skua_mutex *mutex) { unlock((skua__mutex *)mutex, __func__); }
+void skua__mutex_unlock_slowly(skua_mutex *mutex) { unlock((skua__mutex *)mutex, "skua_mutex_unlock"); }

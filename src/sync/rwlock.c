@@ -41,7 +41,7 @@ static SKUA__NOINLINE void read_slowly(rwlock *self, const char *call) {
 void skua_rwlock_read_lock(skua_rwlock *lock) {
     rwlock *const self = (rwlock *)lock;
     skua__cooperate();
-    skua__trail_follow(&self->turn.bias.last, skua__seat_here());
+    skua__trail_follow(&self->turn.bias.last, skua__seat_here(), 1);
     if (SKUA__UNLIKELY(try_read(self, skua__load(&self->word, relaxed)))) read_slowly(self, __func__);
 }
 

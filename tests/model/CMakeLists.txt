@@ -41,9 +41,9 @@ skua_add_model(run_queue RUNS 20000 SOURCES struct/deque.c DEFINES ${small_deque
 skua_add_model(idle RUNS 20000 SOURCES sched/idle.c struct/deque.c struct/injector.c
     DEFINES ${small_deque} ${small_injector})
 skua_add_model(claim RUNS 50000)
-skua_add_model(bias RUNS 20000 SOURCES os/bias.c DEFINES ${small_bias})
-skua_add_model(limiter RUNS 50000 SOURCES sync/limiter.c sync/word.c os/bias.c ${wait_layer})
-skua_add_model(locks RUNS 50000 SOURCES sync/cond.c sync/mutex.c sync/rwlock.c sync/waitgroup.c sync/word.c os/bias.c ${wait_layer}
+skua_add_model(bias RUNS 20000 SOURCES os/bias.c os/seat.c DEFINES ${small_bias})
+skua_add_model(limiter RUNS 50000 SOURCES sync/limiter.c sync/word.c os/bias.c os/seat.c ${wait_layer})
+skua_add_model(locks RUNS 50000 SOURCES sync/cond.c sync/mutex.c sync/rwlock.c sync/waitgroup.c sync/word.c os/bias.c os/seat.c ${wait_layer}
     DEFINES ${small_bias})
 
 get_directory_property(model_programs model_programs)

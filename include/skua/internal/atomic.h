@@ -3,7 +3,7 @@
 #ifndef SKUA_INTERNAL_ATOMIC_H
 #define SKUA_INTERNAL_ATOMIC_H
 
-#ifdef __cplusplus /* only the inline fork and join are compiled as C++, and they only load and store */
+#ifdef __cplusplus /* only the inline calls are compiled as C++, and these are all that they use */
 
 #define SKUA__ATOMIC(type) type
 #define SKUA__ORDER_relaxed __ATOMIC_RELAXED
@@ -11,6 +11,8 @@
 #define SKUA__ORDER_release __ATOMIC_RELEASE
 #define skua__load(object, order) __atomic_load_n(object, SKUA__ORDER_##order)
 #define skua__store(object, value, order) __atomic_store_n(object, value, SKUA__ORDER_##order)
+#define skua__cas(object, expected, desired, success, failure)                                                         \
+    __atomic_compare_exchange_n(object, expected, desired, false, SKUA__ORDER_##success, SKUA__ORDER_##failure)
 
 #else
 

@@ -1,8 +1,13 @@
-/* Not part of the API: as much of a worker and a task as the inline fork and join need. Part of the ABI. */
+/* Not part of the API: as much of a worker and a task as the inline calls need. Part of the ABI. */
 #ifndef SKUA_INTERNAL_WORKER_H
 #define SKUA_INTERNAL_WORKER_H
 
 #include <skua/internal/deque.h>
+
+/* The library defines this to compile the same functions as exported symbols. */
+#ifndef SKUA_INLINE_API
+#define SKUA_INLINE_API SKUA__ALWAYS_INLINE
+#endif
 
 SKUA_BEGIN_DECLS
 
@@ -53,6 +58,9 @@ SKUA__ALWAYS_INLINE bool skua__stack_is_above(uintptr_t floor) {
 #endif
     return stack_pointer > floor;
 }
+
+/* What a call that may wait takes from the budget. A join takes 1. */
+enum { SKUA__COST_CALL = 3 };
 
 /* Charges `cost` to the budget. False when chores are due. */
 SKUA__ALWAYS_INLINE bool skua__spend(skua__worker_head *worker, int32_t cost) {
