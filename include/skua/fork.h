@@ -35,27 +35,27 @@ SKUA_API void skua__fork_slowly(skua_job *job, skua_task_fn *fn, void *arg);
 SKUA_API void skua__join_slowly(skua_job *job);
 SKUA_API void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg);
 
-SKUA__ALWAYS_INLINE void skua__job_announce(skua__worker_head *worker) {
-    if (__builtin_expect(skua__is_wanted(worker, SKUA__WORK_SPAWNED), 0)) skua__announce_fork(worker);
+SKUA__INLINE void skua__job_announce(skua__worker_head *worker) {
+    if (SKUA__UNLIKELY(skua__is_wanted(worker, SKUA__WORK_SPAWNED))) skua__announce_fork(worker);
 }
 
-SKUA__ALWAYS_INLINE bool skua__job_is_fast(const skua__worker_head *worker) {
-    return __builtin_expect(skua__stack_is_above(worker->task->fast_floor), 1);
+SKUA__INLINE bool skua__job_is_fast(const skua__worker_head *worker) {
+    return SKUA__LIKELY(skua__stack_is_above(worker->task->fast_floor));
 }
 
 /* Queues a job at `bottom`, where there is room. */
-SKUA__ALWAYS_INLINE void skua__job_push(skua__worker_head *worker, skua_job *job, int64_t bottom) {
+SKUA__INLINE void skua__job_push(skua__worker_head *worker, skua_job *job, int64_t bottom) {
     skua__store(&skua__deque_slot(&worker->deque, bottom)->owner, (uintptr_t)job + SKUA__OWNER_JOB, relaxed);
     skua__deque_publish(&worker->deque, bottom);
     skua__job_announce(worker);
 }
 
-SKUA__ALWAYS_INLINE bool skua__job_try_fork(skua_job *job, skua_task_fn *fn, void *arg) {
+SKUA__INLINE bool skua__job_try_fork(skua_job *job, skua_task_fn *fn, void *arg) {
     skua__worker_head *const worker = skua__worker_head_here();
-    if (__builtin_expect(!worker, 0)) return false;
+    if (SKUA__UNLIKELY(!worker)) return false;
     skua__task_head *const forker = worker->task;
     const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
-    if (__builtin_expect(!skua__stack_is_above(forker->fast_floor) || bottom >= worker->deque.limit, 0)) return false;
+    if (SKUA__UNLIKELY(!skua__stack_is_above(forker->fast_floor) || bottom >= worker->deque.limit)) return false;
     job->fn = fn;
     job->arg = arg;
     skua__store(&job->state, (uintptr_t)forker, relaxed);
@@ -64,7 +64,7 @@ SKUA__ALWAYS_INLINE bool skua__job_try_fork(skua_job *job, skua_task_fn *fn, voi
     return true;
 }
 
-SKUA__ALWAYS_INLINE skua_job *skua__job_of(uintptr_t owner) { return (skua_job *)(owner - SKUA__OWNER_JOB); }
+SKUA__INLINE skua_job *skua__job_of(uintptr_t owner) { return (skua_job *)(owner - SKUA__OWNER_JOB); }
 
 static inline void skua__job_moved(uintptr_t owner, int64_t index) {
     if (!(owner & SKUA__OWNER_JOB)) return;
@@ -73,9 +73,9 @@ static inline void skua__job_moved(uintptr_t owner, int64_t index) {
 }
 
 /* Takes back the job that was last seen at `index`, if that is in the worker's deque. */
-SKUA__ALWAYS_INLINE bool skua__job_take_back(skua__worker_head *worker, int64_t index) {
+SKUA__INLINE bool skua__job_take_back(skua__worker_head *worker, int64_t index) {
     const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
-    if (__builtin_expect(index == bottom - 1, 1)) return skua__deque_claim(&worker->deque, index, index + 1, NULL);
+    if (SKUA__LIKELY(index == bottom - 1)) return skua__deque_claim(&worker->deque, index, index + 1, NULL);
     if ((uint64_t)index >= (uint64_t)bottom) return false;
     const bool taken = skua__deque_claim(&worker->deque, index, bottom, skua__job_moved);
     skua__job_announce(worker); /* the newer entries were out of sight for a moment */
@@ -94,9 +94,8 @@ SKUA_INLINE_API void skua_fork(skua_job *job, skua_task_fn *fn, void *arg) {
  * of `errno` is unspecified. */
 SKUA_INLINE_API void skua_join(skua_job *job) {
     skua__worker_head *const worker = skua__worker_head_here();
-    if (__builtin_expect(worker && skua__job_is_fast(worker) && skua__spend(worker, 1) &&
-                             skua__job_take_back(worker, skua__load(&job->index, relaxed)),
-                         1))
+    if (SKUA__LIKELY(worker && skua__job_is_fast(worker) && skua__spend(worker, 1) &&
+                     skua__job_take_back(worker, skua__load(&job->index, relaxed))))
         job->fn(job->arg);
     else
         skua__join_slowly(job);
@@ -112,9 +111,8 @@ SKUA_INLINE_API void skua_invoke(skua_task_fn *a, void *a_arg, skua_task_fn *b, 
     b(b_arg);
     skua__worker_head *const worker = skua__worker_head_here(); /* `b` may have waited */
     const int64_t index = skua__load(&job.index, relaxed);
-    if (__builtin_expect(index + 1 == skua__load(&worker->deque.bottom, relaxed) && skua__job_is_fast(worker) &&
-                             skua__spend(worker, 1) && skua__deque_claim(&worker->deque, index, index + 1, NULL),
-                         1))
+    if (SKUA__LIKELY(index + 1 == skua__load(&worker->deque.bottom, relaxed) && skua__job_is_fast(worker) &&
+                     skua__spend(worker, 1) && skua__deque_claim(&worker->deque, index, index + 1, NULL)))
         a(job.arg);
     else
         skua__join_slowly(&job);

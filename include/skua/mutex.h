@@ -28,8 +28,9 @@ SKUA_INLINE_API void skua_mutex_lock(skua_mutex *mutex);
 SKUA_INLINE_API void skua_mutex_unlock(skua_mutex *mutex);
 SKUA_API void skua__mutex_lock_slowly(skua_mutex *mutex);
 SKUA_API void skua__mutex_unlock_slowly(skua_mutex *mutex);
+SKUA_API void skua__mutex_unlock_again(skua_mutex *mutex, uint64_t state);
 
-SKUA__ALWAYS_INLINE SKUA__ATOMIC(uint64_t) *skua__mutex_word(skua_mutex *mutex) {
+SKUA__INLINE SKUA__ATOMIC(uint64_t) *skua__mutex_word(skua_mutex *mutex) {
     return (SKUA__ATOMIC(uint64_t) *)(void *)mutex;
 }
 /** @endcond */
@@ -37,14 +38,16 @@ SKUA__ALWAYS_INLINE SKUA__ATOMIC(uint64_t) *skua__mutex_word(skua_mutex *mutex) 
 /** Waits for the mutex. A newcomer may overtake the waiters, which keeps a busy mutex fast, but none starves: once the
  * first in line has waited a millisecond and is overtaken again, the next unlock hands the mutex to it. */
 SKUA_INLINE_API void skua_mutex_lock(skua_mutex *mutex) {
-    skua__worker_head *const worker = skua__worker_head_here();
+    SKUA__ATOMIC(uint64_t) *const word = skua__mutex_word(mutex);
     uint64_t state = 0;
+    skua__prefetch_for_write(word);
     /* Pairs with every unlock. The load spares a mutex that favours this worker the atomic instruction. */
-    if (__builtin_expect((worker && !skua__spend(worker, SKUA__COST_CALL)) ||
-                             skua__load(skua__mutex_word(mutex), relaxed) != state ||
-                             !skua__cas(skua__mutex_word(mutex), &state, SKUA__MUTEX_LOCKED, acquire, relaxed),
-                         0))
-        skua__mutex_lock_slowly(mutex);
+    if (SKUA__LIKELY(skua__load(word, relaxed) == 0 && skua__cas(word, &state, SKUA__MUTEX_LOCKED, acquire, relaxed))) {
+        skua__worker_head *const worker = skua__worker_head_here();
+        if (SKUA__LIKELY(!worker || skua__spend(worker, SKUA__COST_CALL))) return;
+        skua__mutex_unlock_slowly(mutex); /* other tasks may be due a turn first */
+    }
+    skua__mutex_lock_slowly(mutex);
 }
 
 /** Takes the mutex if it is free, and returns whether it did. Never waits. */
@@ -52,12 +55,13 @@ SKUA_API bool skua_mutex_trylock(skua_mutex *mutex);
 
 /** Unlocks the mutex. Never waits. Aborts if it is not locked. */
 SKUA_INLINE_API void skua_mutex_unlock(skua_mutex *mutex) {
-    uint64_t state = SKUA__MUTEX_LOCKED;
-    /* Pairs with every lock. */
-    if (__builtin_expect(skua__load(skua__mutex_word(mutex), relaxed) != state ||
-                             !skua__cas(skua__mutex_word(mutex), &state, 0, release, relaxed),
-                         0))
+    SKUA__ATOMIC(uint64_t) *const word = skua__mutex_word(mutex);
+    if (SKUA__UNLIKELY(skua__load(word, relaxed) != SKUA__MUTEX_LOCKED)) {
         skua__mutex_unlock_slowly(mutex);
+        return;
+    }
+    const uint64_t state = skua__fetch_sub(word, SKUA__MUTEX_LOCKED, release); /* pairs with every lock */
+    if (SKUA__UNLIKELY(state != SKUA__MUTEX_LOCKED)) skua__mutex_unlock_again(mutex, state);
 }
 
 /** A line of waiters for a change in something that a mutex protects. */

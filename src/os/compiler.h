@@ -2,13 +2,11 @@
 #ifndef SKUA_OS_COMPILER_H
 #define SKUA_OS_COMPILER_H
 
+#include <skua/internal/compiler.h>
 #include <stdalign.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-#define SKUA__LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define SKUA__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define SKUA__INLINE static inline __attribute__((always_inline))
 #define SKUA__NOINLINE __attribute__((noinline))
 #define SKUA__COLD __attribute__((noinline, cold))
 /* For the private view of a type that the caller allocates as opaque words. */
@@ -17,15 +15,6 @@
 #define SKUA__THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
 #define SKUA__CONTAINER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
-
-/* Asks for a cache line to write to. On x86 the builtin fetches it only to read, unless the build names a CPU. */
-static inline void skua__prefetch_for_write(const void *address) {
-#if defined(__x86_64__)
-    __asm__("prefetchw (%0)" : : "r"(address));
-#else
-    __builtin_prefetch(address, 1);
-#endif
-}
 
 /* Compares, without letting the compiler go on to use `found`, which is slow to load, in place of `guess`. */
 SKUA__INLINE bool skua__is_as_guessed(const void *found, const void *guess) {

@@ -5,7 +5,10 @@
  * An unlock frees the mutex and wakes one waiter to compete for it, so a running task keeps it moving instead of every
  * turn costing a switch. Until that waiter has had its try, unlocks wake no other. If it loses it goes back to the head
  * of the line, and once it has waited long enough it asks for a hand-off: the next unlock leaves the mutex locked, for
- * it. Nothing interrupts a waiter, so whoever is listed is still waiting. */
+ * it. Nothing interrupts a waiter, so whoever is listed is still waiting.
+ *
+ * The inline unlock subtracts LOCKED, which is cheaper than a compare-and-swap but cannot fail. If a waiter has slipped
+ * in just before, the mutex does not count as free, and the unlocker puts LOCKED back and starts again. */
 #include <skua/base.h>
 #define SKUA_INLINE_API SKUA_API /* this file also exports the inline calls */
 #include "sync/mutex.h"
@@ -27,14 +30,19 @@ typedef enum turn { TURN_TO_TRY, TURN_TO_OWN } turn; /* what a waiter is woken w
 
 static_assert(sizeof(skua__mutex) <= sizeof(((skua_mutex *)0)->opaque), "it must fit the caller's storage");
 
-/* Waits until the word is not guarded, by a favourite either, and returns it. */
+/* Whether the word is someone's to change: it is guarded, or an unlock is about to put LOCKED back. */
+SKUA__INLINE bool is_unsettled(uint64_t state) {
+    return state & SKUA__WORD_GUARD || (state & (LOCKED | WAKING | SKUA__WORD_LISTED)) == SKUA__WORD_LISTED;
+}
+
+/* Waits until the word is settled, revoking any bias, and returns it. */
 static uint64_t settle(skua__mutex *self) {
     for (unsigned round = 0;; skua__backoff(&round)) {
         if (skua__bias_revoke(&self->bias, skua__seat_here()))
             skua__word_publish(&self->word, skua__load(&self->word, relaxed) - SKUA__WORD_GUARD);
         /* Unchecked acquire: no thread of the model has a seat. Pairs with a revoker, for the bias's counts. */
         const uint64_t state = skua__load(&self->word, acquire);
-        if (!(state & SKUA__WORD_GUARD)) return state;
+        if (!is_unsettled(state)) return state;
     }
 }
 
@@ -63,7 +71,7 @@ static SKUA__COLD void keep_guard(skua__mutex *self, const skua__seat *seat) {
 /* May fail although the mutex is free. */
 SKUA__INLINE bool try_lock(skua__mutex *self, unsigned turns) {
     uint64_t state = skua__load(&self->word, relaxed);
-    if (state & (LOCKED | SKUA__WORD_GUARD)) return change_as_favourite(self, 0, LOCKED);
+    if (is_unsettled(state) || state & LOCKED) return change_as_favourite(self, 0, LOCKED);
     if (!skua__cas(&self->word, &state, state | LOCKED, acquire, relaxed)) return false; /* pairs with every unlock */
     skua__seat *const seat = skua__seat_here();
     skua__bias_count_turns(&self->bias, seat, turns);
@@ -158,6 +166,8 @@ void skua__mutex_expect_locked(const skua__mutex *mutex, const char *call) {
     expect_locked(skua__load(&mutex->word, relaxed), call);
 }
 
+static const char lock_call[] = "skua_mutex_lock", unlock_call[] = "skua_mutex_unlock";
+
 static SKUA__NOINLINE void lock_as_sample(skua__mutex *self, skua__worker *worker, const char *call) {
     const unsigned turns = 1 + (unsigned)skua__budget_sampled(worker) / SKUA__COST_CALL;
     skua__checkpoint(worker);
@@ -165,12 +175,11 @@ static SKUA__NOINLINE void lock_as_sample(skua__mutex *self, skua__worker *worke
 }
 
 void skua__mutex_lock_slowly(skua_mutex *mutex) {
-    static const char call[] = "skua_mutex_lock";
     skua__worker *const worker = skua__worker_here();
-    if (SKUA__UNLIKELY(worker && skua__load(&worker->head.budget, relaxed) < 0))
-        lock_as_sample((skua__mutex *)mutex, worker, call);
+    if (SKUA__UNLIKELY(worker && !skua__spend(&worker->head, SKUA__COST_CALL)))
+        lock_as_sample((skua__mutex *)mutex, worker, lock_call);
     else
-        lock((skua__mutex *)mutex, 1, call);
+        lock((skua__mutex *)mutex, 1, lock_call);
 }
 
 bool skua_mutex_trylock(skua_mutex *mutex) {
@@ -180,4 +189,13 @@ bool skua_mutex_trylock(skua_mutex *mutex) {
     return true;
 }
 
-void skua__mutex_unlock_slowly(skua_mutex *mutex) { unlock((skua__mutex *)mutex, "skua_mutex_unlock"); }
+void skua__mutex_unlock_slowly(skua_mutex *mutex) { unlock((skua__mutex *)mutex, unlock_call); }
+
+void skua__mutex_unlock_again(skua_mutex *mutex, uint64_t state) {
+    skua__mutex *const self = (skua__mutex *)mutex;
+    expect_locked(state, unlock_call);
+    /* A waiter that has the guard puts it back unawares, as it publishes. Adding, unlike storing, passes on what an
+     * earlier waiter released. */
+    if (!(state & SKUA__WORD_GUARD)) skua__fetch_add(&self->word, LOCKED, relaxed);
+    unlock_slowly(self, unlock_call);
+}

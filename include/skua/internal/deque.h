@@ -5,8 +5,7 @@
 
 #include <skua/base.h>
 #include <skua/internal/atomic.h>
-
-#define SKUA__ALWAYS_INLINE static inline __attribute__((always_inline))
+#include <skua/internal/compiler.h>
 
 SKUA_BEGIN_DECLS
 
@@ -36,18 +35,18 @@ typedef void skua__deque_moved_fn(uintptr_t owner, int64_t index);
 
 SKUA_API bool skua__deque_claim_fenced(skua__deque *deque, int64_t index, int64_t bottom, skua__deque_moved_fn *moved);
 
-SKUA__ALWAYS_INLINE skua__slot *skua__deque_slot(const skua__deque *deque, int64_t index) {
+SKUA__INLINE skua__slot *skua__deque_slot(const skua__deque *deque, int64_t index) {
     return &deque->slots[index & deque->mask];
 }
 
 /* Owner: publishes the slot at `index`, which is `bottom`, once it is filled. */
-SKUA__ALWAYS_INLINE void skua__deque_publish(skua__deque *deque, int64_t index) {
+SKUA__INLINE void skua__deque_publish(skua__deque *deque, int64_t index) {
     skua__store(&deque->bottom, index + 1, release); /* pairs with a thief's load of `bottom` */
 }
 
 /* Owner, with `bottom` lowered to `index`: moves the newest entry there, if it is another, and raises `bottom`. */
-SKUA__ALWAYS_INLINE void skua__deque_fill_hole(skua__deque *deque, int64_t index, int64_t bottom,
-                                               skua__deque_moved_fn *moved) {
+SKUA__INLINE void skua__deque_fill_hole(skua__deque *deque, int64_t index, int64_t bottom,
+                                        skua__deque_moved_fn *moved) {
     if (index == bottom - 1) return;
     skua__slot *const hole = skua__deque_slot(deque, index);
     const skua__slot *const newest = skua__deque_slot(deque, bottom - 1);
@@ -60,11 +59,10 @@ SKUA__ALWAYS_INLINE void skua__deque_fill_hole(skua__deque *deque, int64_t index
 }
 
 /* Owner: removes the entry at `index`, which is below `bottom`. False if a thief has it, or there is none. */
-SKUA__ALWAYS_INLINE bool skua__deque_claim(skua__deque *deque, int64_t index, int64_t bottom,
-                                           skua__deque_moved_fn *moved) {
+SKUA__INLINE bool skua__deque_claim(skua__deque *deque, int64_t index, int64_t bottom, skua__deque_moved_fn *moved) {
     skua__store(&deque->bottom, index, release); /* a thief that reads this value still needs the older slots */
     skua__light_fence();                         /* pairs with the heavy fence of a thief that ends a private spell */
-    if (__builtin_expect(index <= skua__load(&deque->floor, relaxed), 0))
+    if (SKUA__UNLIKELY(index <= skua__load(&deque->floor, relaxed)))
         return skua__deque_claim_fenced(deque, index, bottom, moved);
     skua__deque_fill_hole(deque, index, bottom, moved);
     return true;

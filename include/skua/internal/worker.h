@@ -6,7 +6,7 @@
 
 /* The library defines this to compile the same functions as exported symbols. */
 #ifndef SKUA_INLINE_API
-#define SKUA_INLINE_API SKUA__ALWAYS_INLINE
+#define SKUA_INLINE_API SKUA__INLINE
 #endif
 
 SKUA_BEGIN_DECLS
@@ -34,7 +34,7 @@ SKUA_API void skua__announce_fork(skua__worker_head *worker);
 
 /* The calling thread's worker, or NULL. In assembly, because a compiler would reuse the address of a thread-local
  * after the task has moved to another thread. */
-SKUA__ALWAYS_INLINE skua__worker_head *skua__worker_head_here(void) {
+SKUA__INLINE skua__worker_head *skua__worker_head_here(void) {
     skua__worker_head *worker;
 #if defined(__x86_64__)
     __asm__ volatile("movq skua__this_worker@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0" : "=r"(worker));
@@ -49,7 +49,7 @@ SKUA__ALWAYS_INLINE skua__worker_head *skua__worker_head_here(void) {
     return worker;
 }
 
-SKUA__ALWAYS_INLINE bool skua__stack_is_above(uintptr_t floor) {
+SKUA__INLINE bool skua__stack_is_above(uintptr_t floor) {
     uintptr_t stack_pointer;
 #if defined(__x86_64__)
     __asm__ volatile("movq %%rsp, %0" : "=r"(stack_pointer));
@@ -63,14 +63,14 @@ SKUA__ALWAYS_INLINE bool skua__stack_is_above(uintptr_t floor) {
 enum { SKUA__COST_CALL = 3 };
 
 /* Charges `cost` to the budget. False when chores are due. */
-SKUA__ALWAYS_INLINE bool skua__spend(skua__worker_head *worker, int32_t cost) {
+SKUA__INLINE bool skua__spend(skua__worker_head *worker, int32_t cost) {
     const int32_t left = skua__load(&worker->budget, relaxed) - cost;
     skua__store(&worker->budget, left, relaxed);
     return left >= 0;
 }
 
 /* Whether a worker that has just queued work of `kind` for itself must wake a sleeper. */
-SKUA__ALWAYS_INLINE bool skua__is_wanted(const skua__worker_head *worker, uint32_t kind) {
+SKUA__INLINE bool skua__is_wanted(const skua__worker_head *worker, uint32_t kind) {
     skua__light_fence(); /* pairs with the heavy fence before a sleep without a time limit: see src/sched/idle.h */
     return (skua__load(worker->wanted, relaxed) & kind) != 0;
 }
