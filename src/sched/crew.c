@@ -25,6 +25,7 @@ static unsigned spares_needed(const skua_pool *pool, unsigned peak) {
 
 /* False if the spare turns out to be needed still. */
 static bool stand_down(skua__worker *worker) {
+    if (!skua__crew_is_surplus(worker)) return false;
     skua_pool *const pool = worker->pool;
     skua__crew *const crew = &pool->crew;
     skua__fiber_cache_spill(&worker->fibers, pool, worker->fibers.count);

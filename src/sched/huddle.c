@@ -16,17 +16,20 @@ enum {
     VERDICT_REVIEWS = 2, /* one review alone may have caught a cold cache */
     LEASE = 250000,      /* of an offer, a spell or a guest's patience; more than the time between two reviews */
     RELAPSE_TIME = 1000000,
-    FIRST_TERM = 1000000, /* of a spell or a ban */
-    TERM_GROWTH = 4,
-    LONGEST_SPELL = 16000000,
+    TERM_GROWTH = 4, /* of spells and bans */
+    FIRST_SPELL = 1000000,
+    LONGEST_SPELL = 8000000,
+    FIRST_BAN = 4000000,
     LONGEST_BAN = 64000000,
 };
 
-static int64_t next_term(int64_t last, int64_t longest) {
-    return last ? skua__clock_earlier(TERM_GROWTH * last, longest) : FIRST_TERM;
+static int64_t next_term(int64_t last, int64_t first, int64_t longest) {
+    return last ? skua__clock_earlier(TERM_GROWTH * last, longest) : first;
 }
 
 static bool is_in_spell(const skua__worker *worker) { return worker->now < worker->hosting.spell_end; }
+
+static bool has_paid(const skua__hosting *hosting) { return hosting->good_reviews >= VERDICT_REVIEWS; }
 
 static void renew_lease(skua__worker *worker) {
     skua__store(&worker->keeps_until, skua__clock_earlier(worker->now + LEASE, worker->hosting.spell_end), relaxed);
@@ -37,8 +40,8 @@ static void take_in_guests(skua__worker *worker) {
     skua__hosting *const hosting = &worker->hosting;
     const bool begins = !is_in_spell(worker);
     if (begins) {
-        const bool relapsed = worker->now < hosting->spell_end + RELAPSE_TIME;
-        hosting->spell = next_term(relapsed ? hosting->spell : 0, LONGEST_SPELL);
+        const bool relapsed = has_paid(hosting) && worker->now < hosting->spell_end + RELAPSE_TIME;
+        hosting->spell = next_term(relapsed ? hosting->spell : 0, FIRST_SPELL, LONGEST_SPELL);
         hosting->spell_end = worker->now + hosting->spell;
         hosting->good_reviews = 0;
     }
@@ -59,8 +62,8 @@ static void take_in_guests(skua__worker *worker) {
 static void end_spell(skua__worker *worker) {
     skua__huddle *const huddle = &worker->pool->huddle;
     worker->hosting.spell_end = 0;
-    if (worker->hosting.good_reviews < VERDICT_REVIEWS) {
-        const int64_t ban = next_term(skua__load(&huddle->ban, relaxed), LONGEST_BAN);
+    if (!has_paid(&worker->hosting)) {
+        const int64_t ban = next_term(skua__load(&huddle->ban, relaxed), FIRST_BAN, LONGEST_BAN);
         skua__store(&huddle->ban, ban, relaxed);
         skua__store(&huddle->ban_end, worker->now + ban, relaxed);
     }
@@ -96,6 +99,7 @@ bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t progress
         take_in_guests(worker); /* this review's pace is of no use: the guests had stopped fighting */
         return false;
     }
+    if (!is_host) worker->hosting.spell_end = 0; /* another has taken over, so its own pace proves nothing */
     if (is_in_spell(worker)) review_spell(worker, pace);
 
     if (!is_fighting(lost, elapsed, progress) || now < skua__load(&huddle->ban_end, relaxed)) return false;

@@ -47,8 +47,7 @@ static uint64_t settle(skua__mutex *self) {
 }
 
 /* If the mutex favours the caller, changes LOCKED from `from` to `to` and returns true. */
-SKUA__INLINE bool change_as_favourite(skua__mutex *self, uint64_t from, uint64_t to) {
-    skua__seat *const seat = skua__seat_here();
+SKUA__INLINE bool change_as_favourite(skua__mutex *self, skua__seat *seat, uint64_t from, uint64_t to) {
     if (!skua__bias_enter(&self->bias, seat)) return false;
     const uint64_t state = skua__load(&self->word, relaxed);
     const bool changes = (state & LOCKED) == from;
@@ -71,7 +70,7 @@ static SKUA__COLD void keep_guard(skua__mutex *self, const skua__seat *seat) {
 /* May fail although the mutex is free. */
 SKUA__INLINE bool try_lock(skua__mutex *self, unsigned turns) {
     uint64_t state = skua__load(&self->word, relaxed);
-    if (is_unsettled(state) || state & LOCKED) return change_as_favourite(self, 0, LOCKED);
+    if (is_unsettled(state) || state & LOCKED) return change_as_favourite(self, skua__seat_here(), 0, LOCKED);
     if (!skua__cas(&self->word, &state, state | LOCKED, acquire, relaxed)) return false; /* pairs with every unlock */
     skua__seat *const seat = skua__seat_here();
     skua__bias_count_turns(&self->bias, seat, turns);
@@ -155,10 +154,10 @@ SKUA__INLINE void lock(skua__mutex *self, unsigned turns, const char *call) {
 }
 
 SKUA__INLINE void unlock(skua__mutex *self, const char *call) {
-    if (SKUA__UNLIKELY(!change_as_favourite(self, LOCKED, 0))) unlock_slowly(self, call);
+    if (SKUA__UNLIKELY(!change_as_favourite(self, skua__seat_here(), LOCKED, 0))) unlock_slowly(self, call);
 }
 
-void skua__mutex_lock(skua__mutex *mutex, const char *call) { lock(mutex, 1, call); }
+SKUA__NOINLINE void skua__mutex_lock(skua__mutex *mutex, const char *call) { lock(mutex, 1, call); }
 
 void skua__mutex_unlock(skua__mutex *mutex, const char *call) { unlock(mutex, call); }
 
@@ -178,8 +177,8 @@ void skua__mutex_lock_slowly(skua_mutex *mutex) {
     skua__worker *const worker = skua__worker_here();
     if (SKUA__UNLIKELY(worker && !skua__spend(&worker->head, SKUA__COST_CALL)))
         lock_as_sample((skua__mutex *)mutex, worker, lock_call);
-    else
-        lock((skua__mutex *)mutex, 1, lock_call);
+    else if (!worker || !change_as_favourite((skua__mutex *)mutex, worker->seat, 0, LOCKED))
+        skua__mutex_lock((skua__mutex *)mutex, lock_call);
 }
 
 bool skua_mutex_trylock(skua_mutex *mutex) {

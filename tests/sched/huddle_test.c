@@ -88,6 +88,7 @@ static void tally_reviews(void) {
     reviews++;
     reviews_that_kept += skua__load(&worker->keeps_until, relaxed) != 0;
     worker->hosting = (skua__hosting){.spell_end = SKUA__NEVER, .spread_pace = FIGHTING_PACE};
+    skua__store(&worker->pool->huddle.host, worker, relaxed);
     skua__store(&worker->keeps_until, SKUA__NEVER, relaxed);
 }
 

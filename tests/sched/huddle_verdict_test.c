@@ -58,7 +58,7 @@ static int host(int64_t progress) {
 }
 
 Test(huddle_verdict, spells_that_pay_grow_to_a_limit) {
-    const int milliseconds[] = {1, 4, 16, 16};
+    const int milliseconds[] = {1, 4, 8, 8};
     for (size_t i = 0; i < LENGTH(milliseconds); i++) {
         EQ(fight_until_gathered(), 0);
         EQ(host(2 * SPREAD + 10), milliseconds[i] * PERIODS_PER_MS);
@@ -66,7 +66,7 @@ Test(huddle_verdict, spells_that_pay_grow_to_a_limit) {
 }
 
 Test(huddle_verdict, spells_that_do_not_pay_end_early_and_bans_grow_to_a_limit) {
-    const int milliseconds[] = {1, 4, 16, 64, 64};
+    const int milliseconds[] = {4, 16, 64, 64};
     EQ(fight_until_gathered(), 0);
     for (size_t i = 0; i < LENGTH(milliseconds); i++) {
         EQ(host(2 * SPREAD - 10), 2);
@@ -75,13 +75,13 @@ Test(huddle_verdict, spells_that_do_not_pay_end_early_and_bans_grow_to_a_limit) 
     EQ(host(3 * SPREAD), PERIODS_PER_MS);
     EQ(fight_until_gathered(), 0);
     EQ(host(SPREAD), 2);
-    EQ(fight_until_gathered() + 1, PERIODS_PER_MS); /* the spell that paid has wiped the slate */
+    EQ(fight_until_gathered() + 1, 4 * PERIODS_PER_MS); /* the spell that paid has wiped the slate */
 }
 
 Test(huddle_verdict, one_slow_review_is_forgiven) {
     fight_until_gathered();
     for (int i = 0; i < 8; i++) {
-        review(workers[0], i % 2 ? 3 * SPREAD : SPREAD + 10, 0);
+        review(workers[0], i % 2 ? 3 * SPREAD : 2 * SPREAD - 10, 0);
         CHECK(is_kept());
     }
 }
@@ -91,6 +91,13 @@ Test(huddle_verdict, tasks_that_turn_to_computing_are_let_go_at_once_with_no_ban
     for (int i = 0; i < 3; i++) review(workers[0], 3 * SPREAD, 0);
     EQ(host(SPREAD / 2), 1);
     EQ(fight_until_gathered(), 0);
+}
+
+Test(huddle_verdict, a_host_that_has_been_replaced_bans_nothing) {
+    fight_until_gathered();
+    skua__store(&pool.huddle.host, workers[1], relaxed);
+    EQ(host(0), 3); /* its lease runs out */
+    EQ(skua__load(&pool.huddle.ban_end, relaxed), 0);
 }
 
 Test(huddle_verdict, tasks_that_compute_between_calls_or_lose_little_get_no_trial) {
