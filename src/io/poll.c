@@ -28,7 +28,7 @@ static int find_sources(skua__observer *observers, skua__reactor *reactor, const
 }
 
 /* Returns 0 once any of the descriptors may have changed, or an error. */
-static int await_change(skua__observer *observers, const skua__reactor *reactor, const struct pollfd *fds, size_t count,
+static int await_change(skua__observer *observers, skua__reactor *reactor, const struct pollfd *fds, size_t count,
                         skua__wait *wait) {
     skua__task *const task = skua__wait_open(wait);
     int status = 0;

@@ -49,7 +49,7 @@ skua__source *skua__reactor_source(skua__reactor *reactor, int number);
 
 /* Asks for `events` of the file that `number` names now. `is_known` guesses whether that file is in the set already.
  * Returns 0 or the error of epoll_ctl. */
-int skua__reactor_arm(const skua__reactor *reactor, int number, skua__source *source, uint32_t events, bool is_known);
+int skua__reactor_arm(skua__reactor *reactor, int number, skua__source *source, uint32_t events, bool is_known);
 void skua__reactor_forget(const skua__reactor *reactor, int number);
 
 /* A reference keeps the set and its sources past the end of the pool. */

@@ -9,7 +9,7 @@ enum { ALWAYS_REPORTED = EPOLLERR | EPOLLHUP };
 static const uint32_t events_of[SKUA__DIRECTIONS] = {EPOLLIN | EPOLLPRI | EPOLLRDHUP, EPOLLOUT};
 
 /* Under the lock. The kernel looks at the descriptor as it arms, so readiness that came earlier is reported too. */
-static int arm(skua__source *source, const skua__reactor *reactor, int number, uint32_t events) {
+static int arm(skua__source *source, skua__reactor *reactor, int number, uint32_t events) {
     const uint32_t kept = skua__list_is_empty(&source->observers) ? source->owner_interest : source->interest;
     const uint32_t interest = kept | events | ALWAYS_REPORTED;
     const uint32_t mode = source->is_owned ? EPOLLET : EPOLLONESHOT;
@@ -95,7 +95,7 @@ unsigned skua__source_shut(skua__source *source, skua__list *claimed) {
     return count;
 }
 
-int skua__source_observe(skua__observer *observer, skua__task *task, const skua__reactor *reactor, int number) {
+int skua__source_observe(skua__observer *observer, skua__task *task, skua__reactor *reactor, int number) {
     skua__source *const source = observer->source;
     skua__lock_take(&source->lock);
     const int status = arm(source, reactor, number, observer->events);

@@ -61,7 +61,7 @@ unsigned skua__source_shut(skua__source *source, skua__list *claimed);
 
 /* Lists an observer whose `source` and `events` are set, for a task whose wait is open. Returns 0 or the error of
  * epoll_ctl; either way it must be withdrawn. */
-int skua__source_observe(skua__observer *observer, skua__task *task, const skua__reactor *reactor, int number);
+int skua__source_observe(skua__observer *observer, skua__task *task, skua__reactor *reactor, int number);
 void skua__source_withdraw(skua__observer *observer);
 
 /* Passes on events from the kernel. */

@@ -12,7 +12,7 @@ void skua__pool_set_poller(skua_pool *pool, skua__poller *poller) {
 static bool is_taken(const skua__berth *berth) { return skua__load(&berth->taken, seq_cst); }
 
 static bool try_take(skua__berth *berth) {
-    return berth->wait && !is_taken(berth) && !skua__exchange(&berth->taken, true, seq_cst);
+    return skua__load(&berth->is_open, relaxed) && !is_taken(berth) && !skua__exchange(&berth->taken, true, seq_cst);
 }
 
 /* The timekeeper prefers to stand by. In the main berth every event would make it pass the watch on. */

@@ -14,13 +14,14 @@ typedef struct skua__berth skua__berth;
 struct skua__berth {
     bool (*wait)(skua__berth *berth, int64_t deadline); /* true if there are events; a deadline of 0 does not block */
     void (*interrupt)(skua__berth *berth);              /* any thread: ends the current `wait`, or else the next */
+    SKUA__ATOMIC(bool) is_open;                         /* once false, it stays so, and waits end at once */
     SKUA__ATOMIC(bool) taken;
 };
 
 typedef struct skua__poller skua__poller;
 struct skua__poller {
     skua__berth main;                       /* its `wait` collects the events */
-    skua__berth standby;                    /* its `wait` leaves them; and is NULL in a pool of one worker */
+    skua__berth standby;                    /* its `wait` leaves them; never open in a pool of one worker */
     void (*dispatch)(skua__poller *poller); /* for the holder of `main`: wakes their waiters; never waits */
     bool (*is_ready)(skua__poller *poller); /* any thread: whether events are there; consumes none */
 };

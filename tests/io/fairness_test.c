@@ -102,6 +102,25 @@ Test(starves_nothing, a_socket_that_is_always_ready) { check_nothing_starves(fix
 Test(starves_nothing, a_poll_that_is_always_ready) { check_nothing_starves(fixed_pool(1), poll_what_is_ready); }
 Test(starves_nothing, computing_beside_an_idle_worker) { check_nothing_starves(fixed_pool(2), compute); }
 Test(starves_nothing, blocking_beside_an_idle_worker) { check_nothing_starves(fixed_pool(2), block); }
+
+/* Linux lets a set that is in another watch one file 500 times, and a number that is closed stays in the set. */
+TASK(poll_many_duplicates) {
+    enum { FIRST = 100, DUPLICATES = 600 };
+    const pair ends = open_pair(PIPE);
+    for (int number = FIRST; number < FIRST + DUPLICATES; number++) {
+        EQ(dup2(skua_fd_raw(ends.near), number), number);
+        EQ(skua_poll(&(struct pollfd){number, POLLIN, 0}, 1, SKUA_US(200)), -ETIMEDOUT);
+        OK(close(number));
+    }
+    close_pair(ends);
+}
+
+Test(starves_nothing, blocking_once_the_kernel_has_refused_the_standby) {
+    skua_pool *const pool = fixed_pool(2);
+    run_in_task(pool, poll_many_duplicates, NULL);
+    check_nothing_starves(pool, block);
+}
+
 Test(starves_nothing, computing_in_an_elastic_pool) { check_nothing_starves(POOL(.workers = 1), compute); }
 Test(starves_nothing, blocking_in_an_elastic_pool) { check_nothing_starves(POOL(.workers = 1), block); }
 

@@ -2,6 +2,7 @@
  * ever blocks in it, and nothing in it depends on real time:
  *
  * - epoll_wait() sleeps in the simulator, and asks again after every call that may have changed something.
+ * - A set that is in another now and then refuses a descriptor, as if the nesting were too deep.
  * - A timerfd is an eventfd that is written when virtual time reaches it.
  * - TCP is played by Unix stream sockets, named after the port, because loopback may deliver packets late.
  *   A connect() may first claim to be in progress: an unconnected socket counts as writable, so the edge does come.
@@ -22,6 +23,7 @@ enum { FIRST_DESCRIPTOR = 3, DESCRIPTORS = 64 };
 static bool is_used;
 static int64_t timer_due[DESCRIPTORS]; /* 0 unless it is an armed timer */
 static unsigned handshake_steps[DESCRIPTORS];
+static bool is_in_a_set[DESCRIPTORS];
 
 static void enter(const void *caller) {
     is_used = true;
@@ -46,6 +48,8 @@ WRAP(int, epoll_ctl, (int set, int change, int fd, struct epoll_event *event)) {
     enter(CALLER);
     wake(timer_due, MAX_THREADS);
     if (change == EPOLL_CTL_ADD && should_fail()) return errno = ENOMEM, -1;
+    if (change == EPOLL_CTL_ADD && is_in_a_set[set] && sim_one_in(16)) return errno = ELOOP, -1;
+    if (change != EPOLL_CTL_MOD && fd < DESCRIPTORS) is_in_a_set[fd] = change == EPOLL_CTL_ADD;
     return __real_epoll_ctl(set, change, fd, event);
 }
 
@@ -53,7 +57,7 @@ WRAP(int, close, (int fd)) {
     if (is_reporting) return __real_close(fd); /* libbacktrace */
     enter(CALLER);
     wake(timer_due, MAX_THREADS);
-    if (fd < DESCRIPTORS) timer_due[fd] = 0;
+    if (fd < DESCRIPTORS) timer_due[fd] = is_in_a_set[fd] = false;
     if (__real_close(fd) < 0) sim_fail("descriptor %d is closed twice", fd);
     return 0;
 }
