@@ -13,6 +13,12 @@ static inline uint64_t splitmix64(uint64_t x) {
     return x ^ x >> 31;
 }
 
+/* A few nanoseconds of work for each round. */
+static inline uint64_t churn(uint64_t value, long rounds) {
+    for (long i = 0; i < rounds; i++) value = splitmix64(value);
+    return value;
+}
+
 static inline long random_below(long seed, long limit) { return (long)(splitmix64((uint64_t)seed) % (uint64_t)limit); }
 
 /* spawn, submit: task i stores i in slot i. */

@@ -16,10 +16,4 @@ void run_sieve(long n);
 void run_service(long n);
 void run_cache(long n);
 
-/* A few nanoseconds of work for each round. */
-static inline uint64_t churn(uint64_t value, long rounds) {
-    for (long i = 0; i < rounds; i++) value = splitmix64(value);
-    return value;
-}
-
 #endif

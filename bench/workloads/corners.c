@@ -3,6 +3,7 @@
 #include "workloads/workloads.h"
 
 enum { TASKS = 64, WRITE_EVERY = 100, PAGE_WORDS = 512, PAGE_CAPACITY = 16, CASES = 32, QUEUE_CAPACITY = 16 };
+enum { WORK_ROUNDS = 30 };
 
 typedef struct guarded {
     skua_mutex mutex;
@@ -36,6 +37,23 @@ static void yield_under_lock(long index, void *context) {
 void run_mutex_held(long n) {
     const guarded end = share("mutex_held", n, yield_under_lock);
     check(end.value == end.each * TASKS, "mutex_held");
+}
+
+static void hash_between_locks(long index, void *context) {
+    guarded *shared = context;
+    uint64_t hash = (uint64_t)index;
+    for (long left = shared->each; left > 0; left--) {
+        hash = churn(hash, WORK_ROUNDS);
+        skua_mutex_lock(&shared->mutex);
+        shared->value++;
+        shared->copy ^= (long)hash;
+        skua_mutex_unlock(&shared->mutex);
+    }
+}
+
+void run_mutex_work(long n) {
+    const guarded end = share("mutex_work", n, hash_between_locks);
+    check(end.value == end.each * TASKS, "mutex_work");
 }
 
 static void read_mostly(long index, void *context) {

@@ -26,6 +26,7 @@ const workload task_workloads[] = {
     {"limiter", 2000000, tenth, run_limiter},
     {"limited", 1000000, tenth, run_limited},
     {"mutex_held", 500000, tenth, run_mutex_held},
+    {"mutex_work", 500000, tenth, run_mutex_work},
     {"rwlock", 4000000, tenth, run_rwlock},
     {"cond", 2000000, tenth, run_cond},
     {"chan_large", 300000, tenth, run_chan_large},

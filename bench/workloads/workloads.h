@@ -44,6 +44,7 @@ void run_limited(long n);
 
 /* corners.c */
 void run_mutex_held(long n);
+void run_mutex_work(long n);
 void run_rwlock(long n);
 void run_cond(long n);
 void run_chan_large(long n);

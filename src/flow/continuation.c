@@ -67,9 +67,9 @@ static int deferrals_here(skua_pool *pool, skua__deferrals **out) {
     const int status = skua__pool_service(pool, &registry_type, &service);
     if (status < 0) return status;
     registry *const self = SKUA__CONTAINER(service, registry, service);
-    const skua__worker *const worker = skua__worker_here();
+    const skua__worker *const worker = skua__worker_in(pool);
     const size_t last = self->count - 1;
-    *out = &self->lists[worker && worker->pool == pool && worker->index < last ? worker->index : last];
+    *out = &self->lists[worker && worker->index < last ? worker->index : last];
     return 0;
 }
 

@@ -85,6 +85,7 @@ static SKUA__NOINLINE void release_shared(skua_future *self, uint64_t word) {
             skua_future_cancel(self); /* nobody is left to resolve it */
             word = skua__load(&self->word, relaxed);
         }
+        /* Pairs with every other release of a reference, so that all come before dispose(). */
     } while (!skua__cas(&self->word, &word, word - SKUA__FUTURE_HANDLE, acq_rel, relaxed));
     if ((word & SKUA__FUTURE_REFERENCES) == SKUA__FUTURE_HANDLE) dispose(self, word);
 }
@@ -188,7 +189,7 @@ int skua_promise_resolve(skua_future *promise, skua_result result) {
 
 bool skua_future_cancel(skua_future *future) {
     if (!future) return false;
-    uint64_t word = skua__load(&future->word, acquire);
+    uint64_t word = skua__load(&future->word, acquire); /* pairs with settle() */
     uint64_t next;
     do {
         if (word & (SETTLED | CANCELLED) || skua__future_is_stranded(future)) return false;

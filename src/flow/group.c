@@ -177,10 +177,9 @@ int skua_group_spawn(skua_group *group, skua_group_fn *fn, void *arg) {
     if (SKUA__UNLIKELY(skua__scope_is_cancelled(&group->scope))) return -ECANCELED;
     skua_waitgroup_add(&group->tasks, 1);
     skua_task_fn *const task_fn = SKUA__FUNCTION_AS(skua_task_fn, fn);
-    skua__worker *const worker = skua__worker_here();
-    const int status = worker && worker->pool == group->pool && !group->limiter
-                           ? skua__submit_here(worker, skua__item_of(&group->owner, task_fn, arg))
-                           : spawn_slowly(group, task_fn, arg);
+    skua__worker *const worker = skua__worker_in(group->pool);
+    const int status = worker && !group->limiter ? skua__submit_here(worker, skua__item_of(&group->owner, task_fn, arg))
+                                                 : spawn_slowly(group, task_fn, arg);
     if (SKUA__UNLIKELY(status < 0)) skua_waitgroup_done(&group->tasks);
     return status;
 }

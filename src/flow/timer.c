@@ -6,6 +6,7 @@
  * looks before the callback and again after. That is why runs never overlap. */
 #include "os/memory.h"
 #include "sched/submit.h"
+#include "sched/watch.h"
 #include "sync/waitgroup.h"
 
 #include <skua/timer.h>
@@ -76,7 +77,7 @@ static bool free_record(skua__alarms *home, skua_timer *timer) {
         skua__cell_free(&home->cells, timer);
     else
         skua__free(timer, sizeof(periodic_timer));
-    return --home->timers == 0;
+    return --home->records == 0;
 }
 
 static void free_and_unlock(skua_timer *timer) {
@@ -213,7 +214,7 @@ SKUA__INLINE int schedule(skua_timer **out, skua_pool *pool, timer_kind kind, sk
         periodic(timer)->period = period;
         periodic(timer)->tick = deadline;
     }
-    if (home->timers++ == 0) skua__pool_retain(pool);
+    if (home->records++ == 0) skua__pool_retain(pool);
     if (!is_wanted(timer)) {
         free_and_unlock(timer);
         return -ESHUTDOWN;
@@ -311,7 +312,7 @@ SKUA__INLINE bool destroy_quickly(skua_timer *timer, const skua__worker *worker)
     if (SKUA__LIKELY(is_usual)) {
         skua__wheel_remove(&home->wheel, &timer->alarm.entry);
         skua__cell_put_back(&home->cells, timer);
-        home->timers--;
+        home->records--;
     }
     skua__bias_leave(seat);
     return is_usual;

@@ -1,5 +1,5 @@
-/* Nothing here stops a task or holds a lock that a worker would wait for. A fiber is read twice, before and after its
- * name and stack, and what was read in between is kept only if the two readings agree. */
+/* Nothing here stops a task, but for a moment one whose worker makes a fiber. A fiber is read twice, before and after
+ * its name and stack, and what was read in between is kept only if the two readings agree. */
 #include "inspect/census.h"
 
 #include "os/sample.h"

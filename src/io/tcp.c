@@ -138,8 +138,6 @@ static int connect_to_any(skua_fd **out, skua__addresses *addresses, const skua_
     for (size_t i = 0; i < addresses->count; i++) {
         skua__wait share = *wait;
         share.expiry = end_of_share(end, addresses->count - i);
-        /* A wait without a timeout would ignore its expiry. */
-        if (share.timeout == SKUA_FOREVER && end != SKUA__NEVER) share.timeout--;
         const int status = connect_to(out, &addresses->each[i], share);
         if (status == 0 || status == -ECANCELED || (status == -ETIMEDOUT && skua__clock_now() >= end)) return status;
         /* A share that ran out is not the call's timeout, which never comes early. */

@@ -3,7 +3,7 @@
 #include "os/bias.h"
 
 #include "os/clock.h"
-#include "os/futex.h"
+#include "os/fence.h"
 
 enum { ASKED = 1, MAX_DOUBLINGS = 6 };
 

@@ -50,7 +50,7 @@ SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
 
 /* For the lock's holder: counts an ordinary turn, as a sample of that many. True if `seat` had the last one too. */
 SKUA__INLINE bool skua__bias_count_turns(skua__bias *bias, skua__seat *seat, unsigned turns) {
-    const unsigned most = SKUA__BIAS_STREAK / SKUA__BIAS_SAMPLES + 1;
+    const unsigned most = (unsigned)SKUA__BIAS_STREAK / SKUA__BIAS_SAMPLES + 1;
     const bool is_same = skua__trail_follow(&bias->last, seat, turns);
     bias->streak = (uint16_t)((bias->streak + (turns < most ? turns : most)) * is_same);
     return is_same;

@@ -1,11 +1,9 @@
 #include "os/futex.h"
 
 #include "os/clock.h"
-#include "os/fatal.h"
 #include "os/keep_errno.h"
 
 #include <linux/futex.h>
-#include <linux/membarrier.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,17 +18,4 @@ void skua__futex_wait(SKUA__ATOMIC(uint32_t) *word, uint32_t expected, int64_t d
 void skua__futex_wake(SKUA__ATOMIC(uint32_t) *word) {
     SKUA__KEEP_ERRNO();
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-}
-
-static int membarrier(enum membarrier_cmd command) {
-    SKUA__KEEP_ERRNO();
-    return syscall(SYS_membarrier, command, 0, 0) == 0 ? 0 : -errno;
-}
-
-int skua__heavy_fence_enable(void) { return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED); }
-
-void skua__heavy_fence(void) {
-    int error = 0;
-    while ((error = membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) == -ENOMEM) skua__spin_hint();
-    if (error) skua__fatal("membarrier", "the kernel refused a fence that Skua depends on");
 }

@@ -41,7 +41,9 @@ static void release(void *memory, size_t size, int flags) {
 /* In small pages: if a hypervisor takes free memory back, the first touch of a huge one can take milliseconds. */
 static void *map(size_t size) {
     void *const mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return mapped == MAP_FAILED ? NULL : mapped;
+    if (mapped == MAP_FAILED) return NULL;
+    madvise(mapped, size, MADV_NOHUGEPAGE);
+    return mapped;
 }
 
 void *skua__alloc(size_t size) {

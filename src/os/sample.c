@@ -3,6 +3,7 @@
 
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/pages.h"
 
 #include <asm/perf_regs.h>
 #include <linux/perf_event.h>
@@ -63,35 +64,31 @@ static int open_event(int32_t id) {
     return (int)syscall(SYS_perf_event_open, &attributes, id, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static bool unwind_sample(skua__unwinder *unwinder, const sample *taken, skua__stack_view stack, skua__backtrace *out) {
+static void unwind_sample(skua__unwinder *unwinder, const sample *taken, skua__stack_view stack, skua__backtrace *out) {
     const uint64_t *const values = taken->registers;
     if (taken->header.type != PERF_RECORD_SAMPLE || taken->header.size != sizeof *taken || !holds(stack, values[SP]))
-        return false;
+        return;
     skua__unwind(unwinder, (skua__registers){values[PC], values[SP], values[FP], LINK_OF(values), false},
                  (skua__stack_view){values[SP], values[SP] + taken->copied, taken->stack}, out);
-    return true;
 }
 
-bool skua__thread_sample(skua__unwinder *unwinder, int32_t id, skua__stack_view stack, int64_t deadline,
+void skua__thread_sample(skua__unwinder *unwinder, int32_t id, skua__stack_view stack, int64_t deadline,
                          skua__backtrace *out) {
     skua__registers registers;
     bool sleeps = find_sleeper(id, &registers);
-    bool sampled = false;
     const int event = sleeps || skua__clock_now() >= deadline ? -1 : open_event(id);
     if (event >= 0) {
         /* The ring has room for one sample, which stays in place since the mapping is writable. */
-        const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+        const size_t page = skua__page_size();
         char *const ring = mmap(NULL, page + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
         if (ring != MAP_FAILED) {
             struct pollfd ready = {.fd = event, .events = POLLIN};
             while (poll(&ready, 1, 1) <= 0 && !(sleeps = find_sleeper(id, &registers)) && skua__clock_now() < deadline)
                 continue;
-            sampled = ready.revents & POLLIN && unwind_sample(unwinder, (const void *)(ring + page), stack, out);
+            if (ready.revents & POLLIN) unwind_sample(unwinder, (const void *)(ring + page), stack, out);
             munmap(ring, page + RING_SIZE);
         }
         close(event);
     }
-    if (!sleeps || !holds(stack, registers.sp)) return sampled;
-    skua__unwind(unwinder, registers, stack, out);
-    return true;
+    if (sleeps && holds(stack, registers.sp)) skua__unwind(unwinder, registers, stack, out);
 }

@@ -5,8 +5,9 @@
 
 #include "os/unwind.h"
 
-/* False if the kernel will not say where the thread is, if it is not on `stack`, or if it has not run by `deadline`. */
-bool skua__thread_sample(skua__unwinder *unwinder, int32_t id, skua__stack_view stack, int64_t deadline,
+/* Leaves `out` alone if the kernel will not say where the thread is, if it is not on `stack`, or if it has not run by
+ * `deadline`. */
+void skua__thread_sample(skua__unwinder *unwinder, int32_t id, skua__stack_view stack, int64_t deadline,
                          skua__backtrace *out);
 
 #endif

@@ -1,6 +1,7 @@
 #include "sched/alarm.h"
 
 #include "sched/wake.h"
+#include "sched/watch.h"
 
 /* A wheel that has rung rests until a multiple of REST_GRID, so that a dense series of alarms shares its wake-ups, on
  * all wheels alike. An alarm that follows a quiet spell is exact. */
@@ -16,9 +17,11 @@ void skua__alarms_init(skua__alarms *alarms, skua_pool *pool) {
     skua__wheel_init(&alarms->wheel, skua__clock_now());
 }
 
+void skua__alarms_destroy(skua__alarms *alarms) { skua__cells_destroy(&alarms->cells); }
+
 skua__alarms *skua__alarms_choose(const skua_pool *pool) {
-    const skua__worker *const worker = skua__worker_here();
-    if (worker && worker->pool == pool) return worker->alarms;
+    const skua__worker *const worker = skua__worker_in(pool);
+    if (worker) return worker->alarms;
     const uint64_t caller = (uintptr_t)skua__task_here();
     return &pool->alarms[(caller * UINT64_C(0x9e3779b97f4a7c15) >> 32) % pool->options.workers];
 }
@@ -48,16 +51,15 @@ void skua__alarm_arm(skua__alarm *alarm, skua_pool *pool, int64_t deadline) {
     if (skua__alarm_arm_quietly(alarm, deadline)) skua__pool_watch_time(pool, deadline);
 }
 
-bool skua__alarm_disarm(skua__alarm *alarm) {
+void skua__alarm_disarm(skua__alarm *alarm) {
     skua__alarms *const alarms = alarm->home;
-    if (!alarms) return false;
-    bool removed = false;
+    if (!alarms) return;
     for (unsigned round = 0;; skua__backoff(&round)) {
         skua__alarms_lock(alarms);
-        removed |= skua__alarm_remove(alarm);
+        skua__alarm_remove(alarm);
         const bool ringing = alarms->ringing == alarm;
         skua__alarms_unlock(alarms);
-        if (!ringing) return removed;
+        if (!ringing) return;
     }
 }
 

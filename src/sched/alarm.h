@@ -22,10 +22,10 @@ typedef struct skua__alarms {
     const skua__alarm *ringing; /* the one whose callback is running; under the lock */
     int64_t rests_until;        /* `next_due` is kept from falling below this; under the lock */
     skua_pool *pool;            /* constant */
-    /* These three are flow/timer.c's, and here so that they share the lock. */
-    size_t timers;      /* the skua_timers whose home this is, armed or not; under the lock */
-    int64_t last_retry; /* of those that found no memory when they fell due; under the lock */
-    skua__cells cells;  /* the records of most of them; under the lock */
+    /* For users that keep their alarms' records under this lock too, and so take only one. */
+    size_t records;     /* whose home this is, armed or not */
+    int64_t last_retry; /* of those that found no memory when they fell due */
+    skua__cells cells;  /* the memory of most of them */
     skua__wheel wheel;  /* under the lock */
 } skua__alarms;
 
@@ -37,6 +37,7 @@ struct skua__alarm {
 };
 
 void skua__alarms_init(skua__alarms *alarms, skua_pool *pool);
+void skua__alarms_destroy(skua__alarms *alarms);
 
 /* The wheel of `pool` that suits the caller best. */
 skua__alarms *skua__alarms_choose(const skua_pool *pool);
@@ -59,8 +60,8 @@ SKUA__INLINE bool skua__alarm_remove(skua__alarm *alarm) {
     return armed;
 }
 
-/* Takes the lock and does the same. Afterwards the callback is not running either, and the alarm may be freed. */
-bool skua__alarm_disarm(skua__alarm *alarm);
+/* Takes the lock and removes it. Afterwards the callback is not running either, and the alarm may be freed. */
+void skua__alarm_disarm(skua__alarm *alarm);
 
 /* Calls `visit` on every armed alarm, under the lock; it may remove that one. Then waits out a callback that was
  * running meanwhile, so the caller must not be one. */

@@ -22,7 +22,7 @@ enum {
 
 static void renew_budget(skua__worker *worker, int64_t elapsed) {
     int32_t allowance = worker->chores.allowance;
-    worker->chores.spent += allowance - skua__load(&worker->head.budget, relaxed);
+    worker->chores.progress += allowance - skua__load(&worker->head.budget, relaxed);
     if (elapsed / 2 > ROUND_TARGET)
         allowance = (int32_t)((int64_t)allowance * ROUND_TARGET / elapsed);
     else if (elapsed < ROUND_TARGET)
@@ -83,13 +83,13 @@ static bool offer_work(skua__worker *worker, bool has_backlog) {
     return false;
 }
 
-/* What the tasks' own calls have spent since the last time. Parks do not count: gathering should do away with them. */
+/* What the tasks' own calls have spent since the last time. Parks do not count: a huddle should do away with them. */
 static int64_t collect_progress(skua__worker *worker) {
     skua__chores *const chores = &worker->chores;
     const uint64_t parked = skua__load(&worker->counters[SKUA__PARKED], relaxed);
-    const int64_t progress = chores->spent - (int64_t)(parked - chores->parked) * SKUA__COST_SWITCH;
+    const int64_t progress = chores->progress - (int64_t)(parked - chores->parked) * SKUA__COST_SWITCH;
     chores->parked = parked;
-    chores->spent = 0;
+    chores->progress = 0;
     return progress;
 }
 

@@ -1,5 +1,6 @@
 #include "sched/drain.h"
 
+#include "os/fence.h"
 #include "sched/wait.h"
 
 uint64_t skua__pool_total(const skua_pool *pool, skua__counter counter) {

@@ -44,28 +44,8 @@ bool skua__gather_unstarted(skua__worker *worker, size_t max) {
     return count > 0;
 }
 
-/* Every load below is one of a sleeper's last looks, so seq_cst: see sched/idle.h. */
-
+/* A sleeper's last look, so seq_cst: see sched/idle.h. */
 bool skua__pool_has_outside_work(skua_pool *pool) {
     return skua__load(&pool->woken.count, seq_cst) || skua__load(&pool->posted.count, seq_cst) ||
            (!skua__injector_is_empty(&pool->injector) && skua__starts_are_left(pool));
-}
-
-int64_t skua__pool_next_due(const skua_pool *pool) {
-    int64_t due = SKUA__NEVER;
-    for (unsigned i = 0; i < pool->options.workers; i++)
-        due = skua__clock_earlier(due, skua__load(&pool->alarms[i].next_due, seq_cst));
-    return due;
-}
-
-bool skua__pool_is_unwatched(const skua_pool *pool) {
-    return skua__poller_is_unwatched(pool) || skua__pool_next_due(pool) < skua__load(&pool->watched_until, seq_cst);
-}
-
-void skua__worker_pass_watch(skua__worker *worker) {
-    skua_pool *const pool = worker->pool;
-    worker->owes_watch = false;
-    /* Pairs with a sleeper, as in skua__pool_announce(). */
-    if (skua__load(&pool->idle.wanted, seq_cst) && skua__pool_is_unwatched(pool))
-        skua__pool_rouse(pool, SKUA__WORK_OUTSIDE);
 }

@@ -1,5 +1,5 @@
-/* Bringing work from the pool's shared sources into a worker's own queues, and seeing that those sources are watched.
- * What comes from the mailboxes and the injector is not announced. */
+/* Bringing work from the pool's shared sources into a worker's own queues. What comes from the mailboxes and the
+ * injector is not announced. */
 #ifndef SKUA_SCHED_GATHER_H
 #define SKUA_SCHED_GATHER_H
 
@@ -18,18 +18,5 @@ static inline void skua__gather_alarms(skua__worker *worker, skua__alarms *alarm
 
 /* Whether the mailboxes or the injector hold work that may be taken. */
 bool skua__pool_has_outside_work(skua_pool *pool);
-
-/* When the first alarm of any wheel may be due. */
-int64_t skua__pool_next_due(const skua_pool *pool);
-
-/* Whether an alarm or the poller lacks a sleeper to watch it. */
-bool skua__pool_is_unwatched(const skua_pool *pool);
-
-void skua__worker_pass_watch(skua__worker *worker);
-
-/* Pays `owes_watch`, before the worker runs a task. */
-SKUA__INLINE void skua__worker_pay_watch(skua__worker *worker) {
-    if (SKUA__UNLIKELY(worker->owes_watch)) skua__worker_pass_watch(worker);
-}
 
 #endif

@@ -1,6 +1,6 @@
 #include "sched/idle.h"
 
-#include "os/futex.h"
+#include "os/fence.h"
 
 /* Republishes `wanted`, releases the lock, and returns what it published. */
 static uint32_t publish_and_unlock(skua__idle *idle) {
@@ -11,10 +11,10 @@ static uint32_t publish_and_unlock(skua__idle *idle) {
     return wanted;
 }
 
-static skua__idle_census census_and_unlock(skua__idle *idle) {
-    const skua__idle_census census = {idle->running, idle->searching, idle->sleeping};
+static skua__idle_counts count_and_unlock(skua__idle *idle) {
+    const skua__idle_counts counts = {idle->running, idle->searching, idle->sleeping};
     publish_and_unlock(idle);
-    return census;
+    return counts;
 }
 
 /* Whether a running member could have queued work that no one else is sure to notice. */
@@ -45,16 +45,16 @@ void skua__idle_leave(skua__idle *idle) {
     skua__lock_release(&idle->lock);
 }
 
-skua__idle_census skua__idle_count(skua__idle *idle) {
+skua__idle_counts skua__idle_count(skua__idle *idle) {
     skua__lock_take(&idle->lock);
-    return census_and_unlock(idle);
+    return count_and_unlock(idle);
 }
 
-skua__idle_census skua__idle_begin_search(skua__idle *idle) {
+skua__idle_counts skua__idle_begin_search(skua__idle *idle) {
     skua__lock_take(&idle->lock);
     idle->running--;
     idle->searching++;
-    return census_and_unlock(idle);
+    return count_and_unlock(idle);
 }
 
 skua__idle_duty skua__idle_end_search(skua__idle *idle) {

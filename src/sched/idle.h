@@ -34,9 +34,9 @@ typedef struct skua__idle {
     uint32_t declined; /* by the napper */
 } skua__idle;
 
-typedef struct skua__idle_census {
+typedef struct skua__idle_counts {
     unsigned running, searching, sleeping;
-} skua__idle_census;
+} skua__idle_counts;
 
 /* How a searcher would like to sleep. */
 typedef struct skua__sleep_request {
@@ -57,10 +57,10 @@ typedef struct skua__idle_duty {
 void skua__idle_join(skua__idle *idle);
 void skua__idle_leave(skua__idle *idle);
 
-skua__idle_census skua__idle_count(skua__idle *idle);
+skua__idle_counts skua__idle_count(skua__idle *idle);
 
-/* Running to searching. The census includes the caller. */
-skua__idle_census skua__idle_begin_search(skua__idle *idle);
+/* Running to searching. The counts include the caller. */
+skua__idle_counts skua__idle_begin_search(skua__idle *idle);
 
 /* Searching to running. */
 skua__idle_duty skua__idle_end_search(skua__idle *idle);

@@ -37,8 +37,7 @@ void skua__job_run(skua_job *job, skua__task *task) {
     skua__task_finish(task);
     task->root = NULL;
     /* Pairs with await_job(), in both directions: the job's effects one way, the open claim the other. */
-    if (skua__exchange(&job->state, JOB_DONE, acq_rel) & JOB_AWAITED && skua__claim_try(&forker->claim))
-        skua__wake(forker, 0, SKUA__WAKE_NEXT);
+    if (skua__exchange(&job->state, JOB_DONE, acq_rel) & JOB_AWAITED) skua__wake_if_waiting(forker, 0, SKUA__WAKE_NEXT);
 }
 
 static void run_outside_job(skua__owner *owner, skua__task *task, skua_task_fn *fn, void *job) {
@@ -120,40 +119,6 @@ static void await_queued_job(skua_pool *pool, skua_job *job) {
     skua__lock_release(&pool->early_joins_lock);
 }
 
-typedef struct borrowed_stack {
-    skua__context *caller, callee;
-    const skua_job *job;
-} borrowed_stack;
-
-static void run_on_borrowed_stack(void *message) {
-    borrowed_stack *const borrowed = message;
-    borrowed->job->fn(borrowed->job->arg);
-    skua__context_switch(&borrowed->callee, borrowed->caller, NULL);
-}
-
-/* For a task in a blocking section, which cannot park and leave the job to a fresh fiber. Since it cannot move either,
- * a bare stack will do. */
-static void call_on_fresh_stack(skua__task *task, const skua_job *job) {
-    skua__stack_arena *const arena = &task->pool->fibers.arena;
-    skua__stack *stack;
-    unsigned round = 0;
-    while (!(stack = skua__stack_alloc(arena))) skua__backoff(&round);
-    while (!skua__stack_enter(stack)) skua__backoff(&round);
-    skua__fiber *const fiber = skua__fiber_of(task);
-    skua__context *const outer = fiber->borrowed;
-    borrowed_stack borrowed = {.caller = outer ? outer : &fiber->context, .job = job};
-    fiber->borrowed = &borrowed.callee;
-    skua__context_init(&borrowed.callee, stack->bottom, stack->top, run_on_borrowed_stack);
-    const uintptr_t floor = task->stack_floor;
-    skua__task_set_stack_floor(task, skua__stack_floor(stack));
-    skua__context_switch(borrowed.caller, &borrowed.callee, &borrowed);
-    fiber->borrowed = outer;
-    skua__task_set_stack_floor(task, floor);
-    skua__context_destroy(&borrowed.callee);
-    skua__stack_leave(stack);
-    skua__stack_free(arena, &stack, 1);
-}
-
 static bool has_stack_for_job(const skua__task *task) { return skua__stack_is_above(task->stack_floor); }
 
 static void call_job(const skua_job *job, uintptr_t state) {
@@ -161,7 +126,7 @@ static void call_job(const skua_job *job, uintptr_t state) {
     const skua__limits limits = task->limits;
     skua__task_set_limits(task, limits_of(job, state));
     if (task->pinned && !has_stack_for_job(task))
-        call_on_fresh_stack(task, job);
+        skua__call_on_fresh_stack(task, job->fn, job->arg);
     else
         job->fn(job->arg);
     skua__task_set_limits(task, limits);
@@ -171,7 +136,7 @@ static void call_job(const skua_job *job, uintptr_t state) {
 static void cooperate_in_join(void) {
     skua__worker *const worker = skua__worker_here();
     if (!worker || skua__spend(&worker->head, SKUA__COST_CALL)) return;
-    worker->chores.spent -= skua__budget_sampled(worker);
+    worker->chores.progress -= skua__budget_sampled(worker);
     skua__checkpoint(worker);
 }
 
@@ -203,14 +168,13 @@ void skua__join_slowly(skua_job *job) {
 
 void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_arg) {
     skua_job first;
-    skua_job second;
     skua_fork(&first, a, a_arg);
     if (has_stack_for_job(skua__task_here())) {
         b(b_arg);
     } else if (skua__task_here()->pinned) { /* as a job it could be stolen, and so leave its blocking section */
-        init_job(&second, b, b_arg);
-        call_on_fresh_stack(skua__task_here(), &second);
+        skua__call_on_fresh_stack(skua__task_here(), b, b_arg);
     } else { /* it needs a fresh stack as well */
+        skua_job second;
         skua_fork(&second, b, b_arg);
         skua_join(&second);
     }
@@ -218,9 +182,8 @@ void skua__invoke_slowly(skua_task_fn *a, void *a_arg, skua_task_fn *b, void *b_
 }
 
 int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg, const char *call) {
-    const skua__worker *const worker = skua__worker_here();
     skua_job job;
-    if (!worker || worker->pool != pool) {
+    if (!skua__worker_in(pool)) {
         init_job(&job, fn, arg);
         const int status = send_job(pool, &job, SKUA_FOREVER, call);
         if (status == 0) await_job(&job);

@@ -10,6 +10,7 @@
 #include "sched/job.h"
 #include "sched/steal.h"
 #include "sched/submit.h"
+#include "sched/watch.h"
 
 #include <stdio.h>
 
@@ -104,8 +105,8 @@ static void ring_overdue_alarms(skua_pool *pool, int64_t now) {
 /* Returns how long to sleep before the next look, or SKUA__NEVER if the pool is at rest. */
 static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
     skua__crew *const crew = &pool->crew;
-    const skua__idle_census census = skua__idle_count(&pool->idle);
-    const bool all_busy = census.searching + census.sleeping == 0;
+    const skua__idle_counts counts = skua__idle_count(&pool->idle);
+    const bool all_busy = counts.searching + counts.sleeping == 0;
     /* A spare that is still starting will take the work; one that can get no stack would not help. */
     if (all_busy && !skua__load(&pool->stackless, relaxed)) {
         look->has_urgent_work = has_urgent_work(pool, look->now);
@@ -129,7 +130,7 @@ static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
 
     if (is_worse) pool->monitor.wary_until = look->now + WARY_TIME;
     /* Not at the first lull, or each task of a trickle would pay for waking the monitor. */
-    if (census.running > 0 || look->saw_pulse || has_spares) pool->monitor.alert_until = look->now + IDLE_PERIOD / 2;
+    if (counts.running > 0 || look->saw_pulse || has_spares) pool->monitor.alert_until = look->now + IDLE_PERIOD / 2;
     if (look->now >= pool->monitor.alert_until) return SKUA__NEVER;
     if (is_worse || (look->has_suspect && !skua__backoff_has_sleepers())) return SHORTEST_PERIOD;
     return skua__clock_earlier(2 * period,

@@ -3,6 +3,7 @@
 
 #include "os/cpus.h"
 #include "os/fatal.h"
+#include "os/fence.h"
 #include "os/memory.h"
 #include "sched/bounds.h"
 #include "sched/crew.h"
@@ -44,37 +45,11 @@ int skua__pool_options_resolve(skua_pool_options *out, const skua_pool_options *
 static size_t workers_size(const skua_pool *pool) { return pool->options.max_workers * sizeof(skua__worker *); }
 static size_t alarms_size(const skua_pool *pool) { return pool->options.workers * sizeof(skua__alarms); }
 
-static skua__service *first_service(const skua_pool *pool) {
-    return skua__load(&pool->services, seq_cst); /* pairs with its creator, who then reads the pool's flags */
-}
-
-static skua__service *find_service(const skua_pool *pool, const skua__service_type *type) {
-    skua__service *service = first_service(pool);
-    while (service && service->type != type) service = service->next;
-    return service;
-}
-
-int skua__pool_service(skua_pool *pool, const skua__service_type *type, skua__service **out) {
-    if (SKUA__LIKELY(*out = find_service(pool, type))) return 0;
-    int status = 0;
-    skua__lock_take(&pool->service_lock);
-    if (!(*out = find_service(pool, type)) && (status = type->create(out, pool)) == 0) {
-        (*out)->type = type;
-        (*out)->next = first_service(pool);
-        skua__store(&pool->services, *out, seq_cst); /* pairs with first_service() */
-    }
-    skua__lock_release(&pool->service_lock);
-    return status;
-}
-
 void skua__pool_free(skua_pool *pool) {
-    for (skua__service *service = first_service(pool), *next; service; service = next) {
-        next = service->next;
-        service->type->destroy(service);
-    }
+    skua__services_destroy(pool);
     for (unsigned i = 0; i < skua__pool_worker_count(pool); i++) skua__worker_destroy(pool->workers[i]);
     skua__injector_destroy(&pool->injector);
-    for (unsigned i = 0; pool->alarms && i < pool->options.workers; i++) skua__cells_destroy(&pool->alarms[i].cells);
+    for (unsigned i = 0; pool->alarms && i < pool->options.workers; i++) skua__alarms_destroy(&pool->alarms[i]);
     skua__free_lines(pool->alarms, alarms_size(pool));
     skua__free((void *)pool->workers, workers_size(pool));
     skua__free_lines(pool, sizeof *pool);
@@ -133,8 +108,7 @@ static bool is_own(const skua_pool *pool) {
 static void refuse_new_work(skua_pool *pool) {
     skua__fetch_or(&pool->admitted, SKUA__POOL_CLOSED, seq_cst); /* pairs with skua__pool_is_closed() */
     skua__room_close(pool);
-    for (skua__service *service = first_service(pool); service; service = service->next)
-        if (service->type->close) service->type->close(service);
+    skua__services_close(pool);
 }
 
 static int drain(skua_pool *pool, skua_duration timeout, bool closes, const char *call) {
@@ -144,8 +118,8 @@ static int drain(skua_pool *pool, skua_duration timeout, bool closes, const char
     if (is_own(pool)) return -EDEADLK;
     skua__pool_retain(pool); /* another waiter may destroy it as soon as it has drained */
     if (closes) refuse_new_work(pool);
-    if (timeout > 0) skua__cooperate();
-    status = timeout < 0 ? -ETIMEDOUT : skua__pool_drain(pool, timeout, call);
+    status = skua__wait_admit(SKUA__WAIT_FINISH, timeout);
+    if (status == 0) status = skua__pool_drain(pool, timeout, call);
     skua__pool_release(pool);
     return status;
 }
@@ -165,8 +139,7 @@ static void cancel_all(skua_pool *pool) {
     for (skua__node *node = pool->fibers.all.first; node; node = node->next)
         skua__task_cancel(&SKUA__CONTAINER(node, skua__fiber, registered)->task);
     skua__lock_release(&pool->fibers.all_lock);
-    for (skua__service *service = first_service(pool); service; service = service->next)
-        if (service->type->cancel) service->type->cancel(service);
+    skua__services_cancel(pool);
 }
 
 void skua_pool_destroy(skua_pool *pool) {

@@ -72,9 +72,10 @@ struct skua_pool {
     sigset_t signal_mask;
 
     /* Written by outsiders. */
-    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(uint64_t) admitted; /* every attempt counts */
-    SKUA__ATOMIC(uint64_t) retracted;                          /* accepted or admitted, and never to run */
-    SKUA__ATOMIC(size_t) references;                           /* to this memory */
+    alignas(SKUA__CACHE_LINE)
+        SKUA__ATOMIC(uint64_t) admitted; /* even if they raced with a close, and were then retracted */
+    SKUA__ATOMIC(uint64_t) retracted;    /* accepted or admitted, and never to run */
+    SKUA__ATOMIC(size_t) references;     /* to this memory */
 
     alignas(SKUA__CACHE_LINE) skua__huddle huddle;
     skua__injector injector;

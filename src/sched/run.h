@@ -4,7 +4,7 @@
 
 #include "sched/worker.h"
 
-/* Runs tasks on the calling thread until the pool stops or, for a spare, until it stands down. */
+/* Runs tasks on the calling thread until `leaves` is set: the pool stops, a spare is surplus, or it joins a huddle. */
 void skua__worker_run(skua__worker *worker);
 
 /* Gives a worker whose thread has not started its first fiber. False if there is no memory. */

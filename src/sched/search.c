@@ -1,5 +1,5 @@
 /* A worker that runs dry looks around once, then spins as a searcher, then sleeps; sched/idle.h says why no wake-up is
- * lost. Up to two sleepers watch the poller, if there is one, and one wakes for the first alarm of any wheel. */
+ * lost. sched/watch.h says which sleepers also wake for alarms and sockets. */
 #include "sched/search.h"
 
 #include "sched/crew.h"
@@ -8,6 +8,7 @@
 #include "sched/monitor.h"
 #include "sched/steal.h"
 #include "sched/wake.h"
+#include "sched/watch.h"
 
 enum {
     SPIN_TIME = 30000,
@@ -63,20 +64,6 @@ static bool sees_work(const skua__worker *worker, uint32_t kinds) {
            (skua__pool_has_outside_work(worker->pool) || skua__pool_has_queued_work(worker->pool, worker, kinds));
 }
 
-/* True if no other sleeper will wake by `time`, so that the caller now must. */
-static bool take_watch(skua_pool *pool, int64_t time) {
-    /* Pairs with skua__pool_watch_time() and with give_up_watch(): one of us sees that no one watches. */
-    int64_t watched = skua__load(&pool->watched_until, seq_cst);
-    while (time < watched)
-        if (skua__cas(&pool->watched_until, &watched, time, seq_cst, seq_cst)) return true;
-    return false;
-}
-
-static void give_up_watch(skua_pool *pool, int64_t time) {
-    /* Pairs with skua__pool_watch_time(): it sees that no one watches, or our next look sees its alarm. */
-    skua__cas(&pool->watched_until, &time, SKUA__NEVER, seq_cst, seq_cst);
-}
-
 static bool has_grown_queues(const skua__worker *worker) {
     return skua__deque_has_grown(&worker->head.deque) || skua__deque_has_grown(&worker->woken.fifo);
 }
@@ -97,13 +84,13 @@ static bool rest(skua__worker *worker, uint32_t declined, int64_t nap) {
         !(duty.recheck && skua__poller_is_unwatched(pool))) {
         const int64_t own_end = duty.naps ? worker->now + nap : trim_at;
         const int64_t first = skua__clock_earlier(own_end, skua__pool_next_due(pool));
-        const bool keeps_time = take_watch(pool, first);
+        const bool keeps_time = skua__watch_take(pool, first);
         const int64_t end = keeps_time ? first : own_end;
         if (berth)
             ready = berth->wait(berth, end);
         else
             skua__parker_wait(&worker->parker, end);
-        if (keeps_time) give_up_watch(pool, first);
+        if (keeps_time) skua__watch_give_up(pool, first);
     }
     const bool woken = skua__idle_end_sleep(&pool->idle, &worker->sleeper);
     worker->now = skua__clock_now();
@@ -113,11 +100,11 @@ static bool rest(skua__worker *worker, uint32_t declined, int64_t nap) {
 }
 
 /* Spinning pays while work is likely to turn up sooner than a sleeper could be woken. */
-static int64_t spin_time(const skua__worker *worker, skua__idle_census census) {
+static int64_t spin_time(const skua__worker *worker, skua__idle_counts counts) {
     const bool is_hopeful = worker->pacing.long_lulls < LULLS_TO_STOP_SPINNING && worker->pacing.spin_ban == 0;
-    if (census.running == 0)
-        return is_hopeful && census.searching == 1 && !skua__poller_is_free(worker->pool) ? SPIN_TIME : 0;
-    if (2 * census.searching > census.running + 1) return 0; /* enough others are searching */
+    if (counts.running == 0)
+        return is_hopeful && counts.searching == 1 && !skua__poller_is_free(worker->pool) ? SPIN_TIME : 0;
+    if (2 * counts.searching > counts.running + 1) return 0; /* enough others are searching */
     return is_hopeful ? SPIN_TIME : GLANCE_TIME;
 }
 
@@ -175,9 +162,9 @@ void skua__search(skua__worker *worker) {
 
     skua__deque_share(&worker->head.deque); /* others are short of work too, so they will want what comes next */
     skua__store(&worker->is_idle, true, relaxed);
-    const skua__idle_census census = skua__idle_begin_search(&pool->idle);
-    const int64_t patience = spin_time(worker, census);
-    worker->pacing.rivals = census.searching - 1;
+    const skua__idle_counts counts = skua__idle_begin_search(&pool->idle);
+    const int64_t patience = spin_time(worker, counts);
+    worker->pacing.rivals = counts.searching - 1;
     search_until_found(worker, &hunt, patience);
     skua__store(&worker->is_idle, false, relaxed);
     worker->pacing.rivals = 0;

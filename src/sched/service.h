@@ -3,7 +3,6 @@
 #define SKUA_SCHED_SERVICE_H
 
 #include <skua/base.h>
-#include <skua/internal/atomic.h>
 
 typedef struct skua__service skua__service;
 
@@ -23,5 +22,10 @@ struct skua__service {
 
 /* Finds the pool's service of that type, lock-free, or makes it. Returns 0 or the error of `create`. */
 int skua__pool_service(skua_pool *pool, const skua__service_type *type, skua__service **out);
+
+/* Each calls that function of every service. */
+void skua__services_close(const skua_pool *pool);
+void skua__services_cancel(const skua_pool *pool);
+void skua__services_destroy(const skua_pool *pool);
 
 #endif

@@ -55,8 +55,9 @@ int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait) {
 }
 
 int skua__accept(skua_pool *pool) {
-    skua__worker *const worker = skua__worker_here();
-    if (worker && worker->pool == pool) {
+    if (SKUA__UNLIKELY(skua__load(&pool->stackless, relaxed))) return -ENOMEM;
+    skua__worker *const worker = skua__worker_in(pool);
+    if (worker) {
         skua__count(&worker->counters[SKUA__SPAWNED], 1);
         return 0;
     }
@@ -73,11 +74,11 @@ void skua__retract(skua_pool *pool) {
 }
 
 void skua__post_accepted(skua_pool *pool, skua__post *post) {
-    skua__worker *const worker = skua__worker_here();
+    skua__worker *const worker = skua__worker_in(pool);
     if (skua__pool_is_inherited(pool)) return;
     post->item.owner |= SKUA__OWNER_URGENT;
     skua__event_spawn(post->item);
-    if (worker && worker->pool == pool && skua__deque_reserve(&worker->head.deque, 1)) {
+    if (worker && skua__deque_reserve(&worker->head.deque, 1)) {
         skua__deque_push(&worker->head.deque, post->item);
         skua__worker_announce(worker, SKUA__WORK_SPAWNED);
     } else {

@@ -51,12 +51,13 @@ int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait);
 
 /* Whichever of the two applies. A caller in `pool` neither waits nor moves. */
 SKUA__INLINE int skua__submit(skua_pool *pool, skua__item item, skua__wait *wait) {
-    skua__worker *const worker = skua__worker_here();
-    return worker && worker->pool == pool ? skua__submit_here(worker, item) : skua__submit_outside(pool, item, wait);
+    skua__worker *const worker = skua__worker_in(pool);
+    return worker ? skua__submit_here(worker, item) : skua__submit_outside(pool, item, wait);
 }
 
 /* Accepts a task now, to be queued later: the pool does not drain until it has been posted and has run, or has been
- * retracted. No bound applies. Returns 0, or -ESHUTDOWN if the pool is closed and the caller is not its worker. */
+ * retracted. No bound applies. Returns 0, -ENOMEM, or -ESHUTDOWN if the pool is closed and the caller is not its
+ * worker. */
 int skua__accept(skua_pool *pool);
 
 /* Any thread: gives up a task that was accepted. */

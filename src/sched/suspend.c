@@ -3,6 +3,7 @@
 #include "sched/chores.h"
 #include "sched/gather.h"
 #include "sched/switch.h"
+#include "sched/watch.h"
 
 #include <skua/task.h>
 

@@ -18,7 +18,7 @@ enum {
 /* The second half of a switch, on the new stack. */
 SKUA__INLINE void skua__switch_finish(skua__fiber *previous) {
     if (SKUA__UNLIKELY(previous->roaming)) skua__stack_leave(previous->stack);
-    skua__store(&previous->on_cpu, false, release); /* pairs with skua__fiber_is_ready(): the registers are saved */
+    skua__store(&previous->on_cpu, false, release); /* pairs with skua__fiber_try_enter(): the registers are saved */
 }
 
 SKUA__INLINE void skua__switch(skua__worker *worker, skua__fiber *from, skua__fiber *to) {
@@ -27,12 +27,12 @@ SKUA__INLINE void skua__switch(skua__worker *worker, skua__fiber *from, skua__fi
     skua__switch_finish(skua__context_switch(&from->context, &to->context, from));
 }
 
-SKUA__INLINE bool skua__fiber_is_guarded(const skua__fiber *fiber) {
+SKUA__INLINE bool skua__fiber_take_guard(const skua__fiber *fiber) {
     return SKUA__LIKELY(!fiber->roaming) || skua__stack_enter(fiber->stack);
 }
 
-SKUA__INLINE bool skua__fiber_is_ready(const skua__fiber *fiber) {
-    return SKUA__LIKELY(!skua__load(&fiber->on_cpu, acquire)) && skua__fiber_is_guarded(fiber);
+SKUA__INLINE bool skua__fiber_try_enter(const skua__fiber *fiber) {
+    return SKUA__LIKELY(!skua__load(&fiber->on_cpu, acquire)) && skua__fiber_take_guard(fiber);
 }
 
 /* In a crowd each fiber is cold by its turn: fetches its header and the frames below. */
@@ -57,7 +57,7 @@ SKUA__INLINE skua__fiber *skua__take_woken_fiber(skua__worker *worker, const sku
             return NULL;
     }
     skua__fiber *const fiber = skua__fiber_at(node);
-    if (SKUA__LIKELY(skua__fiber_is_ready(fiber)) || fiber == self) return fiber;
+    if (SKUA__LIKELY(skua__fiber_try_enter(fiber)) || fiber == self) return fiber;
     skua__worker_enqueue(worker, node);
     skua__worker_announce(worker, SKUA__WORK_WOKEN);
     return NULL;
@@ -67,7 +67,7 @@ SKUA__INLINE skua__fiber *skua__take_woken_fiber(skua__worker *worker, const sku
 SKUA__INLINE skua__fiber *skua__take_free_fiber(skua__worker *worker) {
     skua__fiber_cache *const cache = &worker->fibers;
     if (SKUA__UNLIKELY(cache->count == 0) && !skua__worker_fill_cache(worker)) return NULL;
-    return skua__fiber_is_guarded(cache->fibers[cache->count - 1]) ? cache->fibers[--cache->count] : NULL;
+    return skua__fiber_take_guard(cache->fibers[cache->count - 1]) ? cache->fibers[--cache->count] : NULL;
 }
 
 #endif

@@ -1,7 +1,7 @@
 /* What every waiter has, be it a task, a stolen job or a plain thread. All zeroes is a clean one.
  *
- * A header belongs to a stack and serves one task after another, so starting a task writes nothing here. Whatever
- * changes it sets `dirty`, and skua__task_finish() then cleans up. */
+ * A header belongs to a stack and serves one task after another, so starting a task writes at most `parent` and
+ * `root`, which its end clears. Whatever else changes it sets `dirty`, and skua__task_finish() then cleans up. */
 #ifndef SKUA_SCHED_TASK_H
 #define SKUA_SCHED_TASK_H
 

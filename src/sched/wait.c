@@ -4,7 +4,7 @@ enum { THREAD_SPINS = 64 }; /* about the cost of the two system calls that a qui
 
 static void on_timeout(skua__alarm *alarm) {
     skua__task *const task = &SKUA__CONTAINER(alarm, skua__fiber, timeout)->task;
-    if (skua__claim_try(&task->claim)) skua__wake(task, -ETIMEDOUT, SKUA__WAKE_LAST);
+    skua__wake_if_waiting(task, -ETIMEDOUT, SKUA__WAKE_LAST);
 }
 
 static int park_task(skua__worker *worker, const skua__wait *wait, const void *object, int64_t deadline) {

@@ -22,12 +22,6 @@ SKUA__INLINE void skua__pool_announce(skua_pool *pool) {
     if (skua__load(&pool->idle.wanted, seq_cst)) skua__pool_rouse(pool, SKUA__WORK_OUTSIDE);
 }
 
-/* Sees that, if any worker is idle, one of them looks at the wheels by `deadline`. */
-static inline void skua__pool_watch_time(skua_pool *pool, int64_t deadline) {
-    /* Pairs with a sleeper that gives up the watch and then reads `next_due`. */
-    if (deadline < skua__load(&pool->watched_until, seq_cst)) skua__pool_announce(pool);
-}
-
 /* Any thread: appends to one of the pool's mailboxes, and announces it. Pins the pool meanwhile. */
 void skua__mailbox_send(skua_pool *pool, skua__mailbox *mailbox, skua__node *node);
 
@@ -62,6 +56,11 @@ SKUA__INLINE void skua__wake(skua__task *task, int result, skua__wake_order orde
     if (order == SKUA__WAKE_NEXT) node = skua__run_queue_put_next(&worker->woken, node);
     if (node) skua__worker_enqueue(worker, node);
     skua__worker_announce(worker, SKUA__WORK_WOKEN);
+}
+
+/* Ends an open wait, unless someone else has. */
+SKUA__INLINE void skua__wake_if_waiting(skua__task *task, int result, skua__wake_order order) {
+    if (skua__claim_try(&task->claim)) skua__wake(task, result, order);
 }
 
 #endif

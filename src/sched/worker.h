@@ -33,15 +33,15 @@ typedef struct skua__chores {
     int64_t next_patrol, next_promotion;
     uint64_t slice_turns; /* `turns` when the running task's slice began */
     int64_t slice_end;
-    int64_t spent;   /* of the budget, since the last patrol, on calls and switches */
-    uint64_t parked; /* at the last patrol */
-    int64_t lap_end; /* see skua__worker_is_in_lap() */
+    int64_t progress; /* the budget spent since the last patrol, with a start as one call and a join as none */
+    uint64_t parked;  /* at the last patrol */
+    int64_t lap_end;  /* see skua__worker_is_in_lap() */
 } skua__chores;
 
 /* The worker as the host of a huddle. */
 typedef struct skua__hosting {
     int64_t spell, spell_end;
-    int64_t spread_pace;   /* that the tasks had before they were gathered */
+    int64_t spread_pace;   /* that the tasks had before the huddle */
     unsigned good_reviews; /* in this spell: it beat that pace */
     unsigned slow_reviews; /* in a row: it did not */
 } skua__hosting;
@@ -84,7 +84,7 @@ enum { SKUA__GATHER_BATCH = 64 };
 
 typedef struct skua__worker {
     alignas(SKUA__CACHE_LINE) skua__worker_head head;
-    /* The worker's alone. */
+    /* The worker's alone, but that others read `pool`, `alarms` and `index`, which are constant. */
     skua_pool *pool;
     skua__seat *seat;   /* or NULL */
     skua__track *track; /* NULL unless there is a trace */
@@ -137,6 +137,12 @@ typedef struct skua__worker {
 enum { SKUA__COST_SWITCH = 12, SKUA__COST_START = 24 };
 
 SKUA__INLINE skua__worker *skua__worker_here(void) { return (skua__worker *)skua__worker_head_here(); }
+
+/* The caller's worker if that is one of the pool's, or else NULL. */
+SKUA__INLINE skua__worker *skua__worker_in(const skua_pool *pool) {
+    skua__worker *const worker = skua__worker_here();
+    return worker && worker->pool == pool ? worker : NULL;
+}
 
 SKUA__INLINE skua__seat *skua__seat_here(void) {
     const skua__worker *const worker = skua__worker_here();

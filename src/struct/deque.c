@@ -1,6 +1,6 @@
 #include "struct/deque.h"
 
-#include "os/futex.h"
+#include "os/fence.h"
 #include "os/memory.h"
 #include "os/pages.h"
 #include "os/rcu.h"

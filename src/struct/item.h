@@ -2,12 +2,10 @@
 #ifndef SKUA_STRUCT_ITEM_H
 #define SKUA_STRUCT_ITEM_H
 
-#include <stdint.h>
-
-typedef void skua__item_fn(void *arg);
+#include <skua/base.h>
 
 typedef struct skua__item {
-    skua__item_fn *fn;
+    skua_task_fn *fn;
     void *arg;
     uintptr_t owner; /* opaque to the queues */
 } skua__item;

@@ -90,7 +90,7 @@ typedef struct scope_watch {
 
 static skua__scope *interrupt(skua__link *link) {
     skua__task *const task = SKUA__CONTAINER(link, scope_watch, link)->task;
-    if (skua__claim_try(&task->claim)) skua__wake(task, -ECANCELED, SKUA__WAKE_LAST);
+    skua__wake_if_waiting(task, -ECANCELED, SKUA__WAKE_LAST);
     return NULL;
 }
 

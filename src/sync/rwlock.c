@@ -54,7 +54,7 @@ static SKUA__NOINLINE void leave_slowly(rwlock *self, const char *call) {
     } while (!skua__cas(&self->word, &state, state - READER, release, relaxed));
     if (SKUA__LIKELY(state != READER + WRITER)) return;
     skua__task *const writer = self->writer; /* the lock cannot be freed before it is woken */
-    if (skua__claim_try(&writer->claim)) skua__wake(writer, 0, SKUA__WAKE_NEXT);
+    skua__wake_if_waiting(writer, 0, SKUA__WAKE_NEXT);
 }
 
 void skua_rwlock_read_unlock(skua_rwlock *lock) {

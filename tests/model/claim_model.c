@@ -1,5 +1,6 @@
 /* The wait claim and the parker: a waker, a timeout and a canceller race to end a wait, and exactly one does. */
 #include "checker/model.h"
+#include "os/fence.h"
 #include "os/memory.h"
 #include "os/parker.h"
 #include "sched/claim.h"

@@ -122,7 +122,7 @@ static void create_two(void) { create(2); }
 static void create_three(void) { create(3); }
 
 static void check_all_running(void) {
-    const skua__idle_census census = skua__idle_count(&pool->idle);
+    const skua__idle_counts census = skua__idle_count(&pool->idle);
     MODEL_CHECK(census.running == worker_count && census.searching == 0 && census.sleeping == 0);
     for (unsigned i = 0; i < worker_count; i++) skua__deque_destroy(&pool->workers[i].head.deque);
     skua__injector_destroy(&pool->injector);

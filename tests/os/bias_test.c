@@ -1,6 +1,6 @@
 /* The biased lock's own rules. tests/sync/bias_test.c has its users, and tests/model/bias_model.c its races. */
 #include "os/bias.h"
-#include "os/futex.h"
+#include "os/fence.h"
 #include "support/check.h"
 
 #include <stdatomic.h>

@@ -3,6 +3,7 @@
 
 #include "os/clock.h"
 #include "os/fatal.h"
+#include "os/fence.h"
 #include "os/futex.h"
 #include "os/lock.h"
 #include "support/check.h"

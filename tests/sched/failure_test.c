@@ -144,11 +144,18 @@ TASK(spawn_parkers) {
     spawn_many(NULL, INT(arg), park_at_gate);
 }
 
+static skua_result pass_on(skua_result previous, UNUSED void *arg) { return previous; }
+
 Test(no_stacks, accepted_tasks_wait_and_new_ones_are_refused) {
     pool = fixed_pool(1);
     close_gate();
     run_in_task(pool, spawn_parkers, PTR(10));
     await_refusal();
+    skua_future *promise = NULL;
+    skua_future *continuation = NULL;
+    OK(skua_promise_create(&promise));
+    EQ(skua_future_then(&continuation, promise, pool, pass_on, NULL), -ENOMEM);
+    skua_future_release(promise);
     EQ(started, 1);
     stacks_left = INT32_MAX;
     AWAIT_EQ(started, 10);

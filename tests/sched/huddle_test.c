@@ -105,6 +105,15 @@ static void fork_and_join(UNUSED void *arg) {
 
 Test(huddle, a_host_that_forks_and_joins_gives_up_its_jobs) { check_host_gives_up_work_of(fork_and_join); }
 
+TEST_ON_WORKERS(huddle, joins_in_a_blocking_section_take_no_progress_away, 1) {
+    skua_blocking_begin();
+    const skua__chores *const chores = &skua__worker_here()->chores;
+    const int64_t before = chores->progress;
+    for (int i = 0; i < 10000; i++) skua_invoke(do_nothing, NULL, do_nothing, NULL);
+    EQ(chores->progress, before);
+    skua_blocking_end();
+}
+
 static void compute_briefly_and_respawn(UNUSED void *arg) {
     for (const int64_t end = skua_now() + 400; skua_now() < end;) continue;
     tally_reviews();

@@ -23,7 +23,7 @@ static void destroy_workers(void) {
 
 TestSuite(huddle_verdict, .init = create_workers, .fini = destroy_workers);
 
-static bool review(skua__worker *worker, int64_t progress, int64_t lost_time) {
+static bool review(skua__worker *worker, int progress, int64_t lost_time) {
     workers[1]->now = workers[0]->now += worker == workers[0] ? PERIOD : 0;
     worker->seat->losses.time = lost_time;
     return skua__huddle_review(worker, PERIOD, progress);
@@ -32,7 +32,7 @@ static bool review(skua__worker *worker, int64_t progress, int64_t lost_time) {
 static bool is_kept(void) { return workers[0]->now < skua__load(&workers[0]->keeps_until, relaxed); }
 
 /* One period, in which each loses half of its time. True if the second would join the first. */
-static bool fight(int64_t progress) {
+static bool fight(int progress) {
     CHECK(!review(workers[0], progress, PERIOD / 2));
     return review(workers[1], progress, PERIOD / 2);
 }
@@ -51,7 +51,7 @@ static int fight_until_gathered(void) {
 }
 
 /* Returns for how many periods the host kept its tasks. */
-static int host(int64_t progress) {
+static int host(int progress) {
     int periods = 0;
     for (; is_kept(); periods++) CHECK(!review(workers[0], progress, 0) && periods < 1000);
     return periods;

@@ -1,5 +1,5 @@
 #include "heap.h"
-#include "os/futex.h"
+#include "os/fence.h"
 #include "struct/deque.h"
 #include "support/check.h"
 

@@ -71,6 +71,7 @@ WORKLOADS = {workload.name: workload for workload in (
     simple("limiter", (*WAITING, "go:limiter_lock"), 3),
     simple("limited", (*WAITING, "go:limited_lock"), 5),
     simple("mutex_held", GO, 1),
+    simple("mutex_work", GO, 1),
     simple("rwlock", GO, 1),
     simple("cond", GO, 1),
     simple("chan_large", GO, 1),

@@ -24,6 +24,23 @@ func runMutexHeld(n int) {
 	check(value == each*sharers, "mutex_held")
 }
 
+func runMutexWork(n int) {
+	var mutex sync.Mutex
+	value, mixed, each, start := 0, uint64(0), n/sharers, startWatch()
+	runTasks(sharers, func(i int) {
+		hash := uint64(i)
+		for range each {
+			hash = churn(hash, 30)
+			mutex.Lock()
+			value++
+			mixed ^= hash
+			mutex.Unlock()
+		}
+	})
+	reportEach(start, each*sharers)
+	check(value == each*sharers, "mutex_work")
+}
+
 func runRWLock(n int) {
 	var lock sync.RWMutex
 	value, duplicate, each, start := 0, 0, n/sharers, startWatch()

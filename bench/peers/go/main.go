@@ -40,6 +40,7 @@ var workloads = map[string]workload{
 	"limited":      {1e6, tenth, runLimited(newChanLimiter)},
 	"limited_lock": {1e6, tenth, runLimited(newLockLimiter)},
 	"mutex_held":   {5e5, tenth, runMutexHeld},
+	"mutex_work":   {5e5, tenth, runMutexWork},
 	"rwlock":       {4e6, tenth, runRWLock},
 	"cond":         {2e6, tenth, runCond},
 	"chan_large":   {3e5, tenth, runChanLarge},

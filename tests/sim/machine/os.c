@@ -1,5 +1,6 @@
 /* Replaces clock.c, futex.c, rcu.c and thread.c of src/os. */
 #include "machine/machine.h"
+#include "os/fence.h"
 #include "os/futex.h"
 #include "os/rcu.h"
 
