@@ -10,6 +10,11 @@
 
 #include <skua/internal/worker.h>
 
+/* The library defines this to compile the same functions as exported symbols. */
+#ifndef SKUA_INLINE_API
+#define SKUA_INLINE_API SKUA__INLINE
+#endif
+
 SKUA_BEGIN_DECLS
 
 /** The caller's storage for one job, alive from fork to join. It needs no initialising, and its fields are Skua's. */

@@ -11,6 +11,12 @@
 #include <skua/internal/worker.h>
 #include <skua/time.h>
 
+/* The library defines this to compile the same functions as exported symbols. Inlining is not forced, since gcc -Og
+ * would then refuse a call through a pointer. */
+#ifndef SKUA_SMALL_API
+#define SKUA_SMALL_API static inline
+#endif
+
 SKUA_BEGIN_DECLS
 
 /** A lock for one holder at a time. It is not recursive. */
@@ -24,8 +30,8 @@ static_assert(sizeof(skua_mutex) == 48, "the size is part of the ABI");
 /* The first word of a mutex is 0 while it is free, or this while it is locked, unless the library has more to note. */
 enum { SKUA__MUTEX_LOCKED = 4 };
 
-SKUA_INLINE_API void skua_mutex_lock(skua_mutex *mutex);
-SKUA_INLINE_API void skua_mutex_unlock(skua_mutex *mutex);
+SKUA_SMALL_API void skua_mutex_lock(skua_mutex *mutex);
+SKUA_SMALL_API void skua_mutex_unlock(skua_mutex *mutex);
 SKUA_API void skua__mutex_lock_slowly(skua_mutex *mutex);
 SKUA_API void skua__mutex_unlock_slowly(skua_mutex *mutex);
 SKUA_API void skua__mutex_unlock_again(skua_mutex *mutex, uint64_t state);
@@ -37,24 +43,25 @@ SKUA__INLINE SKUA__ATOMIC(uint64_t) *skua__mutex_word(skua_mutex *mutex) {
 
 /** Waits for the mutex. A newcomer may overtake the waiters, which keeps a busy mutex fast, but none starves: once the
  * first in line has waited a millisecond and is overtaken again, the next unlock hands the mutex to it. */
-SKUA_INLINE_API void skua_mutex_lock(skua_mutex *mutex) {
+SKUA_SMALL_API void skua_mutex_lock(skua_mutex *mutex) {
     SKUA__ATOMIC(uint64_t) *const word = skua__mutex_word(mutex);
     uint64_t state = 0;
     skua__prefetch_for_write(word);
+    skua__worker_head *const worker = skua__worker_head_here();
+    const bool may_go_on = !worker || skua__load(&worker->budget, relaxed) >= SKUA__COST_CALL;
     /* Pairs with every unlock. The load spares a mutex that favours this worker the atomic instruction. */
-    if (SKUA__LIKELY(skua__load(word, relaxed) == 0 && skua__cas(word, &state, SKUA__MUTEX_LOCKED, acquire, relaxed))) {
-        skua__worker_head *const worker = skua__worker_head_here();
-        if (SKUA__LIKELY(!worker || skua__spend(worker, SKUA__COST_CALL))) return;
-        skua__mutex_unlock_slowly(mutex); /* other tasks may be due a turn first */
-    }
-    skua__mutex_lock_slowly(mutex);
+    if (SKUA__UNLIKELY(!may_go_on || skua__load(word, relaxed) != 0 ||
+                       !skua__cas(word, &state, SKUA__MUTEX_LOCKED, acquire, relaxed)))
+        skua__mutex_lock_slowly(mutex);
+    else if (worker)
+        skua__spend(worker, SKUA__COST_CALL); /* only now, or the atomic instruction would wait for the store */
 }
 
 /** Takes the mutex if it is free, and returns whether it did. Never waits. */
 SKUA_API bool skua_mutex_trylock(skua_mutex *mutex);
 
 /** Unlocks the mutex. Never waits. Aborts if it is not locked. */
-SKUA_INLINE_API void skua_mutex_unlock(skua_mutex *mutex) {
+SKUA_SMALL_API void skua_mutex_unlock(skua_mutex *mutex) {
     SKUA__ATOMIC(uint64_t) *const word = skua__mutex_word(mutex);
     if (SKUA__UNLIKELY(skua__load(word, relaxed) != SKUA__MUTEX_LOCKED)) {
         skua__mutex_unlock_slowly(mutex);

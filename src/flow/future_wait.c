@@ -5,11 +5,15 @@
 
 enum { WATCHERS_ON_STACK = 16 };
 
-/* The lowest index of a settled future, or `otherwise`. */
+/* The lowest index of a settled future, or `otherwise`. One that was passed may have settled before the one that is
+ * found, so it looks again on the way back. */
 static int first_settled(skua_future *const *futures, size_t count, int otherwise) {
-    for (size_t i = 0; i < count; i++)
-        if (skua__future_is_settled(futures[i])) return (int)i;
-    return otherwise;
+    size_t lowest = 0;
+    while (lowest < count && !skua__future_is_settled(futures[lowest])) lowest++;
+    if (lowest == count) return otherwise;
+    for (size_t i = lowest; i-- > 0;)
+        if (skua__future_is_settled(futures[i])) lowest = i;
+    return (int)lowest;
 }
 
 /* Watches every future until one has settled. Returns its index, or the error of the wait. */

@@ -2,6 +2,7 @@
 
 #include "os/frame_rule.h"
 #include "os/sanitizer.h"
+#include "os/valgrind.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -14,7 +15,11 @@ typedef struct known_rule {
     skua__frame_rule rule;
 } known_rule;
 
-SKUA__UNCHECKED uintptr_t skua__peek_word(const void *address) { return *(const volatile uintptr_t *)address; }
+SKUA__UNCHECKED uintptr_t skua__peek_word(const void *address) {
+    uintptr_t word = *(const volatile uintptr_t *)address;
+    (void)VALGRIND_MAKE_MEM_DEFINED(&word, sizeof word); /* the frame may be gone, which the caller finds out later */
+    return word;
+}
 
 static int compare_pcs(const void *left, const void *right) {
     const known_rule *const a = left;

@@ -10,7 +10,7 @@
  * The inline unlock subtracts LOCKED, which is cheaper than a compare-and-swap but cannot fail. If a waiter has slipped
  * in just before, the mutex does not count as free, and the unlocker puts LOCKED back and starts again. */
 #include <skua/base.h>
-#define SKUA_INLINE_API SKUA_API /* this file also exports the inline calls */
+#define SKUA_SMALL_API SKUA_API /* this file also exports the inline calls */
 #include "sync/mutex.h"
 
 #include "os/fatal.h"

@@ -183,6 +183,19 @@ TEST_BOTH(many, one_future_may_be_listed_twice) {
     skua_future_release(twice[0]);
 }
 
+Test(many, one_that_settles_during_the_search_is_found_at_its_first_place) {
+    static skua_future *copies[10000];
+    for (int round = 0; round < SCALED(20); round++) {
+        skua_future *const promise = new_promise();
+        for (size_t i = 0; i < LENGTH(copies); i++) copies[i] = promise;
+        OK(skua_spawn(NULL, resolve_soon, promise));
+        int index = 0;
+        SPIN_UNTIL((index = skua_future_wait_any(copies, LENGTH(copies), SKUA_NOWAIT)) >= 0);
+        EQ(index, 0);
+        skua_future_release(promise);
+    }
+}
+
 ASYNC(fibonacci) {
     if (INT(arg) < 2) return value_of(INT(arg));
     skua_future *left = new_async(NULL, fibonacci, PTR(INT(arg) - 1));

@@ -60,8 +60,12 @@ test_pkg_config() {
     install_from "$build"
     [[ $(pkg-config --modversion skua) == "$version" ]] || fail "skua.pc has the wrong version"
     [[ ${cflags[*]} == *-fstack-clash-protection* ]] || fail "large frames are not probed"
-    for compiler in "gcc -std=c11" "clang -std=c11" "g++ -std=c++17 -xc++" "clang++ -std=c++17 -xc++"; do
-        $compiler "${strict[@]}" "${cflags[@]}" consumer.c "${libs[@]}" -o shared
+    local unusual=("gcc -Og")
+    [[ $(uname -m) != x86_64 ]] || unusual+=("gcc -masm=intel" "clang -masm=intel")
+    for compiler in "gcc -std=c11" "clang -std=c11" "g++ -std=c++17 -xc++" "clang++ -std=c++17 -xc++" \
+        "${unusual[@]}"; do
+        read -ra words <<<"$compiler"
+        "${words[0]}" "${strict[@]}" "${words[@]:1}" "${cflags[@]}" consumer.c "${libs[@]}" -o shared
         runs ./shared
     done
     cc "${cflags[@]}" consumer.c "${libs[@]}" -ljemalloc -o with_jemalloc

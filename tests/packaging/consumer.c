@@ -13,6 +13,7 @@ typedef struct fib {
 } fib;
 
 static skua_waitgroup done;
+static skua_mutex one_at_a_time;
 static volatile int unguarded;
 static int racers;
 static int moves; /* times that a task has found itself, and its errno, on another thread */
@@ -35,7 +36,10 @@ static void sleep_then_compute(void *arg) {
         if (skua_sleep(SKUA_MS(1)) != 0 || errno != own) abort();
         if (&errno != first_location) __atomic_fetch_add(&moves, 1, __ATOMIC_RELAXED);
     }
+    skua_mutex_lock(&one_at_a_time);
     compute(arg);
+    void (*const unlock)(skua_mutex *) = skua_mutex_unlock;
+    unlock(&one_at_a_time);
     skua_waitgroup_done(&done);
 }
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 READING_ORDER = "base pool task time fork parallel future group timer limiter chan mutex waitgroup io".split()
-PLUMBING = re.compile(r"SKUA_(\w+_H|API|INLINE_API|BEGIN_DECLS|END_DECLS)")
+PLUMBING = re.compile(r"SKUA_(\w+_H|API|INLINE_API|SMALL_API|BEGIN_DECLS|END_DECLS)")
 
 HIDDEN = re.compile(r" */\*\* @cond \*/.*?/\*\* @endcond \*/\n", re.DOTALL)
 BEFORE = r"(?:/\*\* (?P<before>(?:(?!\*/).)*)\*/\n)?"
@@ -14,7 +14,7 @@ AFTER = r"(?: +/\*\*< (?P<after>.*?)\*/)?"
 DECLARATION = re.compile(
     rf"^{BEFORE}(?:(?P<macro>#define SKUA_[^\n]*?)(?= +/\*\*<|$)"
     r"|(?P<record>typedef (?:struct|enum) \w+) \{\n(?P<members>.*?)^\} \w+;"
-    rf"|(?P<plain>(?:typedef|SKUA_API|SKUA_INLINE_API) [^;{{]*?)(?:;| \{{)){AFTER}",
+    rf"|(?P<plain>(?:typedef|SKUA_(?:INLINE_|SMALL_)?API) [^;{{]*?)(?:;| \{{)){AFTER}",
     re.DOTALL | re.MULTILINE)
 MEMBER = re.compile(rf"^ +{BEFORE} *(?P<code>\w[^;\n]*?)(?:;|,(?= +/|$)){AFTER}", re.DOTALL | re.MULTILINE)
 
@@ -88,7 +88,7 @@ def read_entries(source: str) -> list[Entry]:
     entries = []
     for match in DECLARATION.finditer(source):
         code = " ".join((match["macro"] or match["record"] or match["plain"]).split())
-        code = re.sub(r"^SKUA_(INLINE_)?API ", "", code)
+        code = re.sub(r"^SKUA_(INLINE_|SMALL_)?API ", "", code)
         name = code.split()[1].partition("(")[0] if match["macro"] else re.findall(r"\w+", code.partition("(")[0])[-1]
         if PLUMBING.fullmatch(name):
             continue

@@ -9,7 +9,7 @@
 /* Asks for a cache line to write to. On x86 the builtin fetches it only to read, unless the build names a CPU. */
 SKUA__INLINE void skua__prefetch_for_write(const void *address) {
 #if defined(__x86_64__)
-    __asm__("prefetchw (%0)" : : "r"(address));
+    __asm__("prefetchw {(%0)|[%0]}" : : "r"(address));
 #else
     __builtin_prefetch(address, 1);
 #endif

@@ -4,11 +4,6 @@
 
 #include <skua/internal/deque.h>
 
-/* The library defines this to compile the same functions as exported symbols. */
-#ifndef SKUA_INLINE_API
-#define SKUA_INLINE_API SKUA__INLINE
-#endif
-
 SKUA_BEGIN_DECLS
 
 typedef struct skua__task_head {
@@ -37,7 +32,9 @@ SKUA_API void skua__announce_fork(skua__worker_head *worker);
 SKUA__INLINE skua__worker_head *skua__worker_head_here(void) {
     skua__worker_head *worker;
 #if defined(__x86_64__)
-    __asm__ volatile("movq skua__this_worker@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0" : "=r"(worker));
+    __asm__ volatile("{movq skua__this_worker@gottpoff(%%rip), %0|mov %0, [rip + skua__this_worker@gottpoff]}\n\t"
+                     "{movq %%fs:(%0), %0|mov %0, fs:[%0]}"
+                     : "=r"(worker));
 #elif defined(__aarch64__)
     uintptr_t offset;
     __asm__ volatile("adrp %1, :gottprel:skua__this_worker\n\tldr %1, [%1, #:gottprel_lo12:skua__this_worker]\n\t"
@@ -52,7 +49,7 @@ SKUA__INLINE skua__worker_head *skua__worker_head_here(void) {
 SKUA__INLINE bool skua__stack_is_above(uintptr_t floor) {
     uintptr_t stack_pointer;
 #if defined(__x86_64__)
-    __asm__ volatile("movq %%rsp, %0" : "=r"(stack_pointer));
+    __asm__ volatile("{movq %%rsp, %0|mov %0, rsp}" : "=r"(stack_pointer));
 #else
     __asm__ volatile("mov %0, sp" : "=r"(stack_pointer));
 #endif
