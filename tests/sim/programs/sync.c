@@ -79,6 +79,8 @@ typedef struct room {
     skua_mutex mutex;
     skua_rwlock rwlock;
     unsigned readers, writers;
+    unsigned entered;            /* the mutex */
+    SKUA__ATOMIC(unsigned) left; /* atomic, or it would overtake an unlock that is still in a store buffer */
 } room;
 
 static void occupy(room *self, unsigned *count) {
@@ -89,13 +91,25 @@ static void occupy(room *self, unsigned *count) {
     --*count;
 }
 
+static void use_mutex(room *self) {
+    const unsigned left = skua__load(&self->left, acquire);
+    if (!sim_one_in(4)) {
+        skua_mutex_lock(&self->mutex);
+    } else if (!skua_mutex_trylock(&self->mutex)) {
+        skua_mutex_lock(&self->mutex);
+        CHECK(self->entered > left); /* whoever caused the refusal has had its turn */
+    }
+    self->entered++;
+    occupy(self, &self->writers);
+    skua_mutex_unlock(&self->mutex);
+    skua__fetch_add(&self->left, 1, release);
+}
+
 static void use_lock(const actor *who) {
     room *const self = who->scene;
     for (unsigned round = 1 + sim_below(5); round > 0; round--) {
         if (self->uses_mutex) {
-            if (!sim_one_in(4) || !skua_mutex_trylock(&self->mutex)) skua_mutex_lock(&self->mutex);
-            occupy(self, &self->writers);
-            skua_mutex_unlock(&self->mutex);
+            use_mutex(self);
         } else if (sim_one_in(2)) {
             skua_rwlock_write_lock(&self->rwlock);
             occupy(self, &self->writers);
