@@ -22,15 +22,17 @@ static bool is_unguarded(const skua__idle *idle) {
     return idle->running > 0 && idle->searching == 0 && idle->sleeping > 0 && !idle->napper;
 }
 
+static void dismiss_napper(skua__idle *idle) {
+    idle->napper = NULL;
+    idle->declined = 0;
+}
+
 static void make_searcher(skua__idle *idle, skua__sleeper *sleeper) {
     skua__list_remove(&idle->sleepers, &sleeper->node);
     sleeper->listed = false;
     idle->sleeping--;
     idle->searching++;
-    if (idle->napper == sleeper) {
-        idle->napper = NULL;
-        idle->declined = 0;
-    }
+    if (idle->napper == sleeper) dismiss_napper(idle);
 }
 
 void skua__idle_join(skua__idle *idle) {
@@ -75,6 +77,9 @@ skua__idle_duty skua__idle_begin_sleep(skua__idle *idle, skua__sleeper *sleeper,
     sleeper->listed = true;
     sleeper->berth = request.berth;
     (request.watches ? skua__list_append : skua__list_prepend)(&idle->sleepers, &sleeper->node);
+    /* One that declines more than the napper takes its place, or its last look would never let it sleep. */
+    if (request.naps && request.declined & ~idle->declined && idle->running > 0 && idle->searching == 0)
+        dismiss_napper(idle);
     const bool unguarded = is_unguarded(idle);
     duty.naps = unguarded && request.naps;
     if (duty.naps) {
