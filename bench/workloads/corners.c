@@ -1,4 +1,6 @@
 /* Uses of locks and channels that the fast paths do not favour. */
+#include <stdalign.h>
+
 #include "common/channels.h"
 #include "workloads/workloads.h"
 
@@ -6,10 +8,10 @@ enum { TASKS = 64, WRITE_EVERY = 100, PAGE_WORDS = 512, PAGE_CAPACITY = 16, CASE
 enum { WORK_ROUNDS = 30 };
 
 typedef struct guarded {
-    skua_mutex mutex;
+    alignas(64) skua_mutex mutex;
+    long value, copy;
     skua_rwlock rwlock;
     skua_cond has_room, has_items;
-    long value, copy;
     long each; /* operations for each task */
 } guarded;
 

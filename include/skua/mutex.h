@@ -48,13 +48,14 @@ SKUA_SMALL_API void skua_mutex_lock(skua_mutex *mutex) {
     uint64_t state = 0;
     skua__prefetch_for_write(word);
     skua__worker_head *const worker = skua__worker_head_here();
-    const bool may_go_on = !worker || skua__load(&worker->budget, relaxed) >= SKUA__COST_CALL;
+    const int32_t budget = SKUA__LIKELY(worker) ? skua__load(&worker->budget, relaxed) - SKUA__COST_CALL : 0;
     /* Pairs with every unlock. The load spares a mutex that favours this worker the atomic instruction. */
-    if (SKUA__UNLIKELY(!may_go_on || skua__load(word, relaxed) != 0 ||
-                       !skua__cas(word, &state, SKUA__MUTEX_LOCKED, acquire, relaxed)))
-        skua__mutex_lock_slowly(mutex);
-    else if (worker)
-        skua__spend(worker, SKUA__COST_CALL); /* only now, or the atomic instruction would wait for the store */
+    if (SKUA__LIKELY(budget >= 0) && SKUA__LIKELY(skua__load(word, relaxed) == 0) &&
+        SKUA__LIKELY(skua__cas(word, &state, SKUA__MUTEX_LOCKED, acquire, relaxed))) {
+        if (SKUA__LIKELY(worker)) skua__store(&worker->budget, budget, relaxed);
+        return;
+    }
+    skua__mutex_lock_slowly(mutex);
 }
 
 /** Takes the mutex if it is free, and returns whether it did. Never waits. */

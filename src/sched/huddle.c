@@ -13,8 +13,10 @@ enum {
     TRIP_TIME = 200,
     HOP_TIME = 5000,     /* a theft, and a search by the worker that lost the mutex */
     PACE_TIME = 1 << 20, /* a pace is the progress in this time */
-    VERDICT_REVIEWS = 2, /* one review alone may have caught a cold cache */
-    LEASE = 250000,      /* of an offer, a spell or a guest's patience; more than the time between two reviews */
+    /* In percent of one review's progress before the huddle. The loss allows for a host's cold cache. */
+    CLEAR_GAIN = 15,
+    BEARABLE_LOSS = 70,
+    LEASE = 250000, /* of an offer, a spell or a guest's patience; more than the time between two reviews */
     RELAPSE_TIME = 1000000,
     TERM_GROWTH = 4, /* of spells and bans */
     FIRST_SPELL = 1000000,
@@ -29,8 +31,6 @@ static int64_t next_term(int64_t last, int64_t first, int64_t longest) {
 
 static bool is_in_spell(const skua__worker *worker) { return worker->now < worker->hosting.spell_end; }
 
-static bool has_paid(const skua__hosting *hosting) { return hosting->good_reviews >= VERDICT_REVIEWS; }
-
 static void renew_lease(skua__worker *worker) {
     skua__store(&worker->keeps_until, skua__clock_earlier(worker->now + LEASE, worker->hosting.spell_end), relaxed);
 }
@@ -40,12 +40,12 @@ static void take_in_guests(skua__worker *worker) {
     skua__hosting *const hosting = &worker->hosting;
     const bool begins = !is_in_spell(worker);
     if (begins) {
-        const bool relapsed = has_paid(hosting) && worker->now < hosting->spell_end + RELAPSE_TIME;
+        const bool relapsed = hosting->has_paid && worker->now < hosting->spell_end + RELAPSE_TIME;
         hosting->spell = next_term(relapsed ? hosting->spell : 0, FIRST_SPELL, LONGEST_SPELL);
         hosting->spell_end = worker->now + hosting->spell;
-        hosting->good_reviews = 0;
+        hosting->gain = hosting->loss = 0;
+        hosting->has_paid = false;
     }
-    hosting->slow_reviews = 0;
     hosting->spread_pace = 0;
     renew_lease(worker);
     for (unsigned i = 0; i < skua__pool_worker_count(pool); i++) {
@@ -62,7 +62,7 @@ static void take_in_guests(skua__worker *worker) {
 static void end_spell(skua__worker *worker) {
     skua__huddle *const huddle = &worker->pool->huddle;
     worker->hosting.spell_end = 0;
-    if (!has_paid(&worker->hosting)) {
+    if (!worker->hosting.has_paid) {
         const int64_t ban = next_term(skua__load(&huddle->ban, relaxed), FIRST_BAN, LONGEST_BAN);
         skua__store(&huddle->ban, ban, relaxed);
         skua__store(&huddle->ban_end, worker->now + ban, relaxed);
@@ -73,14 +73,18 @@ static void end_spell(skua__worker *worker) {
 
 static void review_spell(skua__worker *worker, int64_t pace) {
     skua__hosting *const hosting = &worker->hosting;
-    if (pace >= hosting->spread_pace) {
-        hosting->slow_reviews = 0;
-        if (++hosting->good_reviews == VERDICT_REVIEWS) skua__store(&worker->pool->huddle.ban, 0, relaxed);
-    } else if (++hosting->slow_reviews == VERDICT_REVIEWS || 2 * pace < hosting->spread_pace) {
-        end_spell(worker);
-        return;
+    const int64_t lead = pace - hosting->spread_pace;
+    hosting->gain = hosting->gain + lead > 0 ? hosting->gain + lead : 0;
+    hosting->loss = hosting->loss - lead > 0 ? hosting->loss - lead : 0;
+    if (!hosting->has_paid && 100 * hosting->gain > CLEAR_GAIN * hosting->spread_pace) {
+        hosting->has_paid = true;
+        skua__store(&worker->pool->huddle.ban, 0, relaxed);
     }
-    renew_lease(worker);
+    const bool is_out_of_time = !hosting->has_paid && worker->now + LEASE >= hosting->spell_end;
+    if (is_out_of_time || 100 * hosting->loss > BEARABLE_LOSS * hosting->spread_pace)
+        end_spell(worker);
+    else
+        renew_lease(worker);
 }
 
 static bool is_fighting(skua__losses lost, int64_t elapsed, int64_t progress) {

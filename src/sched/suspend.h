@@ -21,4 +21,9 @@ static inline int32_t skua__budget_sampled(const skua__worker *worker) {
     return skua__worker_may_suspend(worker) ? worker->chores.allowance : 0;
 }
 
+/* The same as a number of calls, with this one. */
+static inline unsigned skua__calls_sampled(const skua__worker *worker) {
+    return 1 + (unsigned)skua__budget_sampled(worker) / SKUA__COST_CALL;
+}
+
 #endif

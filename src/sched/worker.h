@@ -41,9 +41,9 @@ typedef struct skua__chores {
 /* The worker as the host of a huddle. */
 typedef struct skua__hosting {
     int64_t spell, spell_end;
-    int64_t spread_pace;   /* that the tasks had before the huddle */
-    unsigned good_reviews; /* in this spell: it beat that pace */
-    unsigned slow_reviews; /* in a row: it did not */
+    int64_t spread_pace; /* that the tasks had before the huddle */
+    int64_t gain, loss;  /* against that pace, each summed over the reviews since it was last zero */
+    bool has_paid;       /* in this spell */
 } skua__hosting;
 
 /* What the worker has learnt about whether stealing and spinning pay. */

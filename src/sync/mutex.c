@@ -168,7 +168,7 @@ void skua__mutex_expect_locked(const skua__mutex *mutex, const char *call) {
 static const char lock_call[] = "skua_mutex_lock", unlock_call[] = "skua_mutex_unlock";
 
 static SKUA__NOINLINE void lock_as_sample(skua__mutex *self, skua__worker *worker, const char *call) {
-    const unsigned turns = 1 + (unsigned)skua__budget_sampled(worker) / SKUA__COST_CALL;
+    const unsigned turns = skua__calls_sampled(worker);
     skua__checkpoint(worker);
     lock(self, turns, call);
 }

@@ -14,7 +14,7 @@ typedef struct SKUA__OVERLAY rwlock {
     skua__list readers;
     skua__task *writer; /* waiting for the readers to leave; written under the guard */
     skua__word word;
-    skua__mutex turn; /* readers use its trail too */
+    skua__mutex turn; /* readers leave samples on its trail too */
 } rwlock;
 static_assert(sizeof(rwlock) <= sizeof(((skua_rwlock *)0)->opaque), "it must fit the caller's storage");
 
@@ -40,8 +40,11 @@ static SKUA__NOINLINE void read_slowly(rwlock *self, const char *call) {
 
 void skua_rwlock_read_lock(skua_rwlock *lock) {
     rwlock *const self = (rwlock *)lock;
-    skua__cooperate();
-    skua__trail_follow(&self->turn.bias.last, skua__seat_here(), 1);
+    skua__worker *const worker = skua__worker_here();
+    if (worker && SKUA__UNLIKELY(!skua__spend(&worker->head, SKUA__COST_CALL))) {
+        skua__trail_follow(&self->turn.bias.last, worker->seat, skua__calls_sampled(worker));
+        skua__checkpoint(worker);
+    }
     if (SKUA__UNLIKELY(try_read(self, skua__load(&self->word, relaxed)))) read_slowly(self, __func__);
 }
 

@@ -61,7 +61,7 @@ Test(huddle_verdict, spells_that_pay_grow_to_a_limit) {
     const int milliseconds[] = {1, 4, 8, 8};
     for (size_t i = 0; i < LENGTH(milliseconds); i++) {
         EQ(fight_until_gathered(), 0);
-        EQ(host(2 * SPREAD + 10), milliseconds[i] * PERIODS_PER_MS);
+        EQ(host(3 * SPREAD), milliseconds[i] * PERIODS_PER_MS);
     }
 }
 
@@ -69,7 +69,7 @@ Test(huddle_verdict, spells_that_do_not_pay_end_early_and_bans_grow_to_a_limit) 
     const int milliseconds[] = {4, 16, 64, 64};
     EQ(fight_until_gathered(), 0);
     for (size_t i = 0; i < LENGTH(milliseconds); i++) {
-        EQ(host(2 * SPREAD - 10), 2);
+        EQ(host(SPREAD), 2);
         EQ(fight_until_gathered() + 1, milliseconds[i] * PERIODS_PER_MS);
     }
     EQ(host(3 * SPREAD), PERIODS_PER_MS);
@@ -78,12 +78,17 @@ Test(huddle_verdict, spells_that_do_not_pay_end_early_and_bans_grow_to_a_limit) 
     EQ(fight_until_gathered() + 1, 4 * PERIODS_PER_MS); /* the spell that paid has wiped the slate */
 }
 
-Test(huddle_verdict, one_slow_review_is_forgiven) {
+Test(huddle_verdict, a_cold_start_is_forgiven) {
     fight_until_gathered();
-    for (int i = 0; i < 8; i++) {
-        review(workers[0], i % 2 ? 3 * SPREAD : 2 * SPREAD - 10, 0);
-        CHECK(is_kept());
-    }
+    for (int i = 0; i < 3; i++) review(workers[0], 2 * SPREAD * 8 / 10, 0);
+    EQ(host(2 * SPREAD * 11 / 10), PERIODS_PER_MS - 3);
+    EQ(fight_until_gathered(), 0);
+}
+
+Test(huddle_verdict, a_draw_counts_as_a_failure) {
+    fight_until_gathered();
+    LT(host(2 * SPREAD), PERIODS_PER_MS);
+    EQ(fight_until_gathered() + 1, 4 * PERIODS_PER_MS);
 }
 
 Test(huddle_verdict, tasks_that_turn_to_computing_are_let_go_at_once_with_no_ban) {
