@@ -20,6 +20,7 @@ enum {
     RELAPSE_TIME = 1000000,
     TERM_GROWTH = 4, /* of spells and bans */
     FIRST_SPELL = 1000000,
+    PATIENT_SPELL = 2500000,
     LONGEST_SPELL = 8000000,
     FIRST_BAN = 4000000,
     LONGEST_BAN = 64000000,
@@ -32,10 +33,13 @@ static int64_t next_term(int64_t last, int64_t first, int64_t longest) {
 static bool is_in_spell(const skua__worker *worker) { return worker->now < worker->hosting.spell_end; }
 
 static void renew_lease(skua__worker *worker) {
-    skua__store(&worker->keeps_until, skua__clock_earlier(worker->now + LEASE, worker->hosting.spell_end), relaxed);
+    const int64_t end = skua__clock_earlier(worker->now + LEASE, worker->hosting.spell_end);
+    skua__store(&worker->keeps_until, end, relaxed);
+    skua__store(&worker->pool->huddle.offer_end, end,
+                relaxed); /* so that latecomers join this host, and start no rival */
 }
 
-static void take_in_guests(skua__worker *worker) {
+static void take_in_guests(skua__worker *worker, bool is_colliding) {
     const skua_pool *const pool = worker->pool;
     skua__hosting *const hosting = &worker->hosting;
     const bool begins = !is_in_spell(worker);
@@ -44,7 +48,12 @@ static void take_in_guests(skua__worker *worker) {
         hosting->spell = next_term(relapsed ? hosting->spell : 0, FIRST_SPELL, LONGEST_SPELL);
         hosting->spell_end = worker->now + hosting->spell;
         hosting->gain = hosting->loss = 0;
-        hosting->has_paid = false;
+        hosting->has_paid = hosting->is_patient = false;
+    }
+    /* Many workers take a while to gather, and then every task's stack is in another's cache. */
+    if (is_colliding && !hosting->has_paid && !hosting->is_patient) {
+        hosting->is_patient = true;
+        hosting->spell_end = skua__clock_later(hosting->spell_end, worker->now + PATIENT_SPELL);
     }
     hosting->spread_pace = 0;
     renew_lease(worker);
@@ -71,11 +80,12 @@ static void end_spell(skua__worker *worker) {
     skua__pool_rouse(worker->pool, SKUA__WORK_ANY); /* even one that has declined it */
 }
 
-static void review_spell(skua__worker *worker, int64_t pace) {
+static void review_spell(skua__worker *worker, int64_t pace, bool is_computing) {
     skua__hosting *const hosting = &worker->hosting;
     const int64_t lead = pace - hosting->spread_pace;
     hosting->gain = hosting->gain + lead > 0 ? hosting->gain + lead : 0;
     hosting->loss = hosting->loss - lead > 0 ? hosting->loss - lead : 0;
+    if (hosting->is_patient && !hosting->has_paid && !is_computing) hosting->loss = 0;
     if (!hosting->has_paid && 100 * hosting->gain > CLEAR_GAIN * hosting->spread_pace) {
         hosting->has_paid = true;
         skua__store(&worker->pool->huddle.ban, 0, relaxed);
@@ -87,10 +97,12 @@ static void review_spell(skua__worker *worker, int64_t pace) {
         renew_lease(worker);
 }
 
+static bool is_much(int64_t waste, int64_t elapsed) { return waste * 100 >= elapsed * SKUA__HUDDLE_LOSS; }
+static bool is_brisk(int64_t progress, int64_t time) { return progress > 0 && time < progress * SKUA__HUDDLE_SLOWNESS; }
+
 static bool is_fighting(skua__losses lost, int64_t elapsed, int64_t progress) {
     const int64_t waste = lost.time + lost.trips * TRIP_TIME + lost.hops * HOP_TIME;
-    return waste * 100 >= elapsed * SKUA__HUDDLE_LOSS && progress > 0 &&
-           elapsed - waste < progress * SKUA__HUDDLE_SLOWNESS;
+    return is_much(waste, elapsed) && is_brisk(progress, elapsed - waste);
 }
 
 bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t progress) {
@@ -100,11 +112,14 @@ bool skua__huddle_review(skua__worker *worker, int64_t elapsed, int64_t progress
     const int64_t pace = progress * PACE_TIME / elapsed;
     const bool is_host = skua__load(&huddle->host, relaxed) == worker;
     if (is_host && skua__load(&huddle->guests, relaxed)) {
-        take_in_guests(worker); /* this review's pace is of no use: the guests had stopped fighting */
+        /* Either pace may be too high, for a time in which the others had not begun to fight, or had stopped. */
+        if (!is_in_spell(worker) && pace < skua__load(&worker->fighting_pace, relaxed))
+            skua__store(&worker->fighting_pace, pace, relaxed);
+        take_in_guests(worker, is_much(lost.time, elapsed));
         return false;
     }
     if (!is_host) worker->hosting.spell_end = 0; /* another has taken over, so its own pace proves nothing */
-    if (is_in_spell(worker)) review_spell(worker, pace);
+    if (is_in_spell(worker)) review_spell(worker, pace, lost.time == 0 && !is_brisk(progress, elapsed));
 
     if (!is_fighting(lost, elapsed, progress) || now < skua__load(&huddle->ban_end, relaxed)) return false;
     if (!is_in_spell(worker)) skua__store(&worker->fighting_pace, pace, relaxed);

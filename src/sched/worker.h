@@ -43,6 +43,7 @@ typedef struct skua__hosting {
     int64_t spell, spell_end;
     int64_t spread_pace; /* that the tasks had before the huddle */
     int64_t gain, loss;  /* against that pace, each summed over the reviews since it was last zero */
+    bool is_patient;     /* in this spell, until it has paid: the fight was fierce, so it puts up with losses */
     bool has_paid;       /* in this spell */
 } skua__hosting;
 

@@ -37,13 +37,16 @@ static bool fight(int progress) {
     return review(workers[1], progress, PERIOD / 2);
 }
 
+static bool is_fierce; /* the host is still colliding as it takes the guest in */
+
 /* Returns for how many periods they fought in vain. */
 static int fight_until_gathered(void) {
     int periods = 0;
     for (; !fight(SPREAD); periods++) LT(periods, 1000);
     skua__store(&workers[1]->is_guest, true, relaxed);
     skua__store(&pool.huddle.guests, 1, relaxed);
-    CHECK(!review(workers[0], 100 * SPREAD, PERIOD / 2)); /* so fast only because the guest has stopped */
+    CHECK(
+        !review(workers[0], 100 * SPREAD, is_fierce ? PERIOD / 2 : 0)); /* so fast only because the guest has stopped */
     skua__store(&workers[1]->is_guest, false, relaxed);
     skua__store(&pool.huddle.guests, 0, relaxed);
     CHECK(is_kept());
@@ -83,6 +86,22 @@ Test(huddle_verdict, a_cold_start_is_forgiven) {
     for (int i = 0; i < 3; i++) review(workers[0], 2 * SPREAD * 8 / 10, 0);
     EQ(host(2 * SPREAD * 11 / 10), PERIODS_PER_MS - 3);
     EQ(fight_until_gathered(), 0);
+}
+
+Test(huddle_verdict, after_a_fierce_fight_a_long_cold_start_is_forgiven) {
+    is_fierce = true;
+    fight_until_gathered();
+    for (int i = 0; i < 15; i++) review(workers[0], SPREAD, 0);
+    EQ(host(3 * SPREAD), 10);
+    EQ(fight_until_gathered(), 0);
+}
+
+Test(huddle_verdict, patience_has_an_end_and_none_for_computing) {
+    is_fierce = true;
+    fight_until_gathered();
+    LT(host(SPREAD), 25);
+    EQ(fight_until_gathered() + 1, 4 * PERIODS_PER_MS);
+    EQ(host(SPREAD / 10), 1);
 }
 
 Test(huddle_verdict, a_draw_counts_as_a_failure) {
