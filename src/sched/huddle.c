@@ -35,8 +35,8 @@ static bool is_in_spell(const skua__worker *worker) { return worker->now < worke
 static void renew_lease(skua__worker *worker) {
     const int64_t end = skua__clock_earlier(worker->now + LEASE, worker->hosting.spell_end);
     skua__store(&worker->keeps_until, end, relaxed);
-    skua__store(&worker->pool->huddle.offer_end, end,
-                relaxed); /* so that latecomers join this host, and start no rival */
+    /* So that latecomers join this host, and start no rival. */
+    skua__store(&worker->pool->huddle.offer_end, end, relaxed);
 }
 
 static void take_in_guests(skua__worker *worker, bool is_colliding) {

@@ -1,7 +1,7 @@
 /* Sources of events that workers sleep in, in place of a futex, and how the workers share them.
  *
  * While any worker is idle, one must be watching for events. But the one that wakes for an event goes on to run a task,
- * and waking another to take its place would nearly double the cost of a lone request. So a second sleeper stands by:
+ * and waking another to take its place would add about a third to a lone request's cost. So a second sleeper stands by:
  * it wakes only for events that come while no one is asleep in the poller itself. The last of the two to leave owes the
  * pool a watcher. */
 #ifndef SKUA_SCHED_POLLER_H
