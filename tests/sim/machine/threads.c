@@ -59,6 +59,7 @@ static void switch_to(sim_thread *next) {
 }
 
 void reschedule(void) {
+    if (!main_thread) return; /* the last run is over, and this is a step in one of the library's destructors */
     sim_thread *const next = policy_pick();
     if (!next) sim_fail("deadlock: every thread sleeps without a time limit");
     switch_to(next);
@@ -88,7 +89,10 @@ static void thread_main(void *message) {
     self->fn(self->arg);
     if (self->at_exit) self->at_exit(self->storage);
     policy_system_call(CALL_OTHER, CALLER);
-    if (self == main_thread) switch_to(&host);
+    if (self == main_thread) {
+        main_thread = NULL;
+        switch_to(&host);
+    }
     sim_free(self->storage);
     unsigned index = 0;
     while (threads[index] != self) index++;
