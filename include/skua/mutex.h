@@ -8,6 +8,7 @@
 #ifndef SKUA_MUTEX_H
 #define SKUA_MUTEX_H
 
+#include <skua/internal/seat.h>
 #include <skua/internal/worker.h>
 #include <skua/time.h>
 
@@ -27,8 +28,8 @@ typedef struct skua_mutex {
 static_assert(sizeof(skua_mutex) == 48, "the size is part of the ABI");
 
 /** @cond */
-/* The first word of a mutex is 0 while it is free, or this while it is locked, unless the library has more to note. */
-enum { SKUA__MUTEX_LOCKED = 4 };
+/* The inline calls handle a mutex whose first word has no flag but these. Its second word is whom it favours. */
+enum { SKUA__MUTEX_LOCKED = 4, SKUA__MUTEX_CALM = 32 };
 
 SKUA_SMALL_API void skua_mutex_lock(skua_mutex *mutex);
 SKUA_SMALL_API void skua_mutex_unlock(skua_mutex *mutex);
@@ -39,19 +40,29 @@ SKUA_API void skua__mutex_unlock_again(skua_mutex *mutex, uint64_t state);
 SKUA__INLINE SKUA__ATOMIC(uint64_t) *skua__mutex_word(skua_mutex *mutex) {
     return (SKUA__ATOMIC(uint64_t) *)(void *)mutex;
 }
+
+/* For a mutex that is locked and calm. False if the unlock needs an atomic instruction after all. */
+SKUA__INLINE bool skua__mutex_unlock_calmly(SKUA__ATOMIC(uint64_t) *word) {
+    skua__seat_head *const seat = skua__seat_head_here();
+    if (SKUA__UNLIKELY(!seat)) return false;
+    const bool is_calm = skua__seat_enter(seat, word + 1) == SKUA__EVERYONE;
+    if (SKUA__LIKELY(is_calm)) skua__store(word, SKUA__MUTEX_CALM, release); /* pairs with every lock */
+    skua__seat_leave(seat);
+    return is_calm;
+}
 /** @endcond */
 
 /** Waits for the mutex. A newcomer may overtake the waiters, which keeps a busy mutex fast, but none starves: once the
  * first in line has waited a millisecond and is overtaken again, the next unlock hands the mutex to it. */
 SKUA_SMALL_API void skua_mutex_lock(skua_mutex *mutex) {
     SKUA__ATOMIC(uint64_t) *const word = skua__mutex_word(mutex);
-    uint64_t state = 0;
     skua__prefetch_for_write(word);
     skua__worker_head *const worker = skua__worker_head_here();
     const int32_t budget = SKUA__LIKELY(worker) ? skua__load(&worker->budget, relaxed) - SKUA__COST_CALL : 0;
-    /* Pairs with every unlock. The load spares a mutex that favours this worker the atomic instruction. */
-    if (SKUA__LIKELY(budget >= 0) && SKUA__LIKELY(skua__load(word, relaxed) == 0) &&
-        SKUA__LIKELY(skua__cas(word, &state, SKUA__MUTEX_LOCKED, acquire, relaxed))) {
+    uint64_t state = skua__load(word, relaxed);
+    if (SKUA__LIKELY(budget >= 0) && SKUA__LIKELY(!(state & ~(uint64_t)SKUA__MUTEX_CALM)) &&
+        /* Pairs with every unlock. */
+        SKUA__LIKELY(skua__cas(word, &state, state + SKUA__MUTEX_LOCKED, acquire, relaxed))) {
         if (SKUA__LIKELY(worker)) skua__store(&worker->budget, budget, relaxed);
         return;
     }
@@ -64,12 +75,14 @@ SKUA_API bool skua_mutex_trylock(skua_mutex *mutex);
 /** Unlocks the mutex. Never waits. Aborts if it is not locked. */
 SKUA_SMALL_API void skua_mutex_unlock(skua_mutex *mutex) {
     SKUA__ATOMIC(uint64_t) *const word = skua__mutex_word(mutex);
-    if (SKUA__UNLIKELY(skua__load(word, relaxed) != SKUA__MUTEX_LOCKED)) {
+    const uint64_t state = skua__load(word, relaxed);
+    if (SKUA__LIKELY(state == SKUA__MUTEX_LOCKED + SKUA__MUTEX_CALM) && skua__mutex_unlock_calmly(word)) return;
+    if (SKUA__UNLIKELY((state & ~(uint64_t)SKUA__MUTEX_CALM) != SKUA__MUTEX_LOCKED)) {
         skua__mutex_unlock_slowly(mutex);
         return;
     }
-    const uint64_t state = skua__fetch_sub(word, SKUA__MUTEX_LOCKED, release); /* pairs with every lock */
-    if (SKUA__UNLIKELY(state != SKUA__MUTEX_LOCKED)) skua__mutex_unlock_again(mutex, state);
+    const uint64_t found = skua__fetch_sub(word, SKUA__MUTEX_LOCKED, release); /* pairs with every lock */
+    if (SKUA__UNLIKELY(found != state)) skua__mutex_unlock_again(mutex, found);
 }
 
 /** A line of waiters for a change in something that a mutex protects. */

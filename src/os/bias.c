@@ -1,5 +1,6 @@
 /* `favourite` goes from 0 to a seat, by the lock's holder; to that seat with ASKED, by one revoker; perhaps to ASKED
- * alone, by the favourite as its answer; and back to 0, by that revoker. */
+ * alone, by the favourite as its answer; and back to 0, by that revoker. A bias to everyone goes the same way, but no
+ * one can answer for it. */
 #include "os/bias.h"
 
 #include "os/clock.h"
@@ -19,9 +20,8 @@ static void await_favourite(skua__bias *bias, const skua__seat *favourite) {
         }
         skua__spin_hint();
     }
-    skua__heavy_fence(); /* pairs with skua__bias_enter() */
-    /* Pairs with skua__bias_leave(). */
-    for (unsigned round = 0; skua__load(&favourite->inside, acquire) == bias;) skua__backoff(&round);
+    skua__heavy_fence(); /* pairs with skua__seat_enter() */
+    skua__seat_await(favourite, &bias->favourite);
     if (bias->doublings < MAX_DOUBLINGS) bias->doublings++;
 }
 
@@ -34,7 +34,10 @@ bool skua__bias_revoke(skua__bias *bias, const skua__seat *seat) {
     if (!favourite || favourite & ASKED) return false;
     /* Unchecked acquire: pairs with skua__bias_grant(), as the first look for an answer happens to as well. */
     if (!skua__cas(&bias->favourite, &favourite, favourite | ASKED, acquire, relaxed)) return false;
-    if (favourite != (uintptr_t)seat) { /* else the favourite wants it outright, and gets the bias back afterwards */
+    if (favourite == SKUA__EVERYONE) {
+        skua__heavy_fence(); /* pairs with skua__seat_enter() */
+        skua__seats_await(&bias->favourite);
+    } else if (favourite != (uintptr_t)seat) { /* a favourite that wants it outright gets the bias back afterwards */
         await_favourite(bias, (const skua__seat *)favourite);
         bias->streak = 0;
     }

@@ -8,7 +8,10 @@
  * The first streak saves about what a heavy fence costs, and each such fence doubles the streak that is needed. So a
  * lock that threads really share is seldom biased. The mark is on the seat, not on the lock, because a favourite that
  * was preempted may still write it long after another has taken its place. It names the lock, so that a revoker does
- * not wait for the favourite's turns at others. */
+ * not wait for the favourite's turns at others.
+ *
+ * A lock may favour everyone instead, if its owner has another way to keep their turns apart. It is then not left held,
+ * and a revoker waits for the marks on all seats. */
 #ifndef SKUA_OS_BIAS_H
 #define SKUA_OS_BIAS_H
 
@@ -24,24 +27,20 @@ enum { SKUA__BIAS_SAMPLES = 10 }; /* the fewest that make a streak; with fewer, 
 
 /* Favours no one when zeroed. */
 typedef struct skua__bias {
-    SKUA__ATOMIC(uintptr_t) favourite; /* a seat, perhaps marked as asked; written as bias.c says */
+    skua__favourite favourite; /* perhaps marked as asked; written as bias.c says */
     skua__trail last;
     /* Under the lock. */
     uint16_t streak; /* of that worker's turns */
     uint8_t doublings;
+    int8_t calm; /* samples toward a bias to everyone: see sync/mutex.c */
 } skua__bias;
 
-SKUA__INLINE void skua__bias_leave(skua__seat *seat) {
-    skua__store(&seat->inside, NULL, release); /* pairs with a revoker that got no answer */
-}
+SKUA__INLINE void skua__bias_leave(skua__seat *seat) { skua__seat_leave(&seat->head); }
 
 /* True if the lock favours `seat`, which then has a turn until skua__bias_leave(). It must take no lock meanwhile. */
 SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
     if (SKUA__UNLIKELY(!seat || skua__load(&bias->favourite, relaxed) != (uintptr_t)seat)) return false;
-    /* Pairs with the revoker of the lock that it left last, which may miss the NULL in between. */
-    skua__store(&seat->inside, bias, release);
-    skua__light_fence(); /* pairs with the heavy fence in skua__bias_revoke() */
-    if (SKUA__UNLIKELY(skua__load(&bias->favourite, relaxed) != (uintptr_t)seat)) {
+    if (SKUA__UNLIKELY(skua__seat_enter(&seat->head, &bias->favourite) != (uintptr_t)seat)) {
         skua__bias_leave(seat);
         return false;
     }
@@ -61,8 +60,8 @@ SKUA__INLINE bool skua__bias_is_earned(const skua__bias *bias, const skua__seat 
 }
 
 /* Takes the place of the release, and is likewise the last access to the lock. */
-SKUA__INLINE void skua__bias_grant(skua__bias *bias, const skua__seat *seat) {
-    skua__store(&bias->favourite, (uintptr_t)seat, release); /* pairs with the revoker that asks */
+SKUA__INLINE void skua__bias_grant(skua__bias *bias, uintptr_t favourite) {
+    skua__store(&bias->favourite, favourite, release); /* pairs with the revoker that asks */
 }
 
 /* For one that has found the lock held. True if a favourite had it, and the caller now does. */
@@ -88,13 +87,13 @@ SKUA__INLINE void skua__biased_lock_take(skua__biased_lock *self, skua__seat *se
 }
 
 SKUA__INLINE void skua__biased_lock_release(skua__biased_lock *self, skua__seat *seat) {
-    if (SKUA__LIKELY(seat && skua__load(&seat->inside, relaxed) == &self->bias)) {
+    if (SKUA__LIKELY(seat && skua__load(&seat->head.inside, relaxed) == &self->bias.favourite)) {
         skua__bias_leave(seat);
         return;
     }
     skua__bias_count_turns(&self->bias, seat, 1);
     if (skua__bias_is_earned(&self->bias, seat))
-        skua__bias_grant(&self->bias, seat);
+        skua__bias_grant(&self->bias, (uintptr_t)seat);
     else
         skua__lock_release(&self->lock);
 }

@@ -1,23 +1,38 @@
 #include "os/seat.h"
 
 #include "os/clock.h"
+#include "os/lock.h"
 
-enum {
-    SEATS = 1024,
-    LONGEST_COLLISION = 20000, /* in a longer one the holder was slow or preempted, which is another matter */
-};
+#ifndef SKUA__SEATS /* the checkers shrink this */
+#define SKUA__SEATS 1024
+#endif
 
-static skua__seat seats[SEATS];
+enum { LONGEST_COLLISION = 20000 }; /* in a longer one the holder was slow or preempted, which is another matter */
+
+static skua__seat seats[SKUA__SEATS];
+
+/* Exported, because the inline unlock reads it; and only ever from assembly. */
+SKUA_API __attribute__((used)) SKUA__THREAD_LOCAL skua__seat *skua__this_seat;
+
+SKUA__NOINLINE void skua__seat_set_here(skua__seat *seat) { skua__this_seat = seat; }
+
+void skua__seat_await(const skua__seat *seat, const skua__favourite *lock) {
+    /* Pairs with skua__seat_leave(). */
+    for (unsigned round = 0; skua__load(&seat->head.inside, acquire) == lock;) skua__backoff(&round);
+}
+
+void skua__seats_await(const skua__favourite *lock) {
+    for (const skua__seat *seat = seats; seat < seats + SKUA__SEATS; seat++) skua__seat_await(seat, lock);
+}
 
 skua__seat *skua__seat_take(void) {
-    for (skua__seat *seat = seats; seat < seats + SEATS; seat++)
-        /* Unchecked acquire: the models bring their own seats. Pairs with skua__seat_vacate(). */
+    for (skua__seat *seat = seats; seat < seats + SKUA__SEATS; seat++) /* Pairs with skua__seat_vacate(). */
         if (!skua__load(&seat->is_taken, relaxed) && !skua__exchange(&seat->is_taken, true, acquire)) return seat;
     return NULL;
 }
 
 void skua__seat_vacate(skua__seat *seat) {
-    /* Unchecked release: the models bring their own seats. Passes on what was done under the bias. */
+    /* Pairs with skua__seat_take(), and passes on what was done under the bias. */
     if (seat) skua__store(&seat->is_taken, false, release);
 }
 
@@ -35,6 +50,6 @@ skua__losses skua__seat_collect_losses(skua__seat *seat) {
 
 /* A thread that has vanished may have been looking at a free mutex, and would hold up its revoker for ever. */
 void skua__seats_reset(void) {
-    for (skua__seat *seat = seats; seat < seats + SEATS; seat++)
-        if (skua__load(&seat->inside, relaxed)) skua__store(&seat->inside, NULL, relaxed);
+    for (skua__seat *seat = seats; seat < seats + SKUA__SEATS; seat++)
+        if (skua__load(&seat->head.inside, relaxed)) skua__store(&seat->head.inside, NULL, relaxed);
 }

@@ -4,7 +4,7 @@
 
 #include "os/compiler.h"
 
-#include <skua/internal/atomic.h>
+#include <skua/internal/seat.h>
 #include <stdint.h>
 
 typedef struct skua__losses {
@@ -15,7 +15,7 @@ typedef struct skua__losses {
 
 /* One thread's at a time. Never freed, since a lock may remember it for ever. A thread without one passes NULL. */
 typedef struct skua__seat {
-    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(const struct skua__bias *) inside; /* or NULL: see os/bias.h */
+    alignas(SKUA__CACHE_LINE) skua__seat_head head;
     SKUA__ATOMIC(bool) is_taken;
     skua__losses losses;
 } skua__seat;
@@ -26,6 +26,13 @@ typedef SKUA__ATOMIC(uint32_t) skua__trail;
 /* NULL if all are taken. The next to take a seat inherits the locks that favour it. */
 skua__seat *skua__seat_take(void);
 void skua__seat_vacate(skua__seat *seat);
+
+SKUA__INLINE skua__seat *skua__seat_here(void) { return (skua__seat *)skua__seat_head_here(); }
+void skua__seat_set_here(skua__seat *seat);
+
+/* These wait until one seat, or each in turn, is seen to have no turn at the lock. */
+void skua__seat_await(const skua__seat *seat, const skua__favourite *lock);
+void skua__seats_await(const skua__favourite *lock);
 
 /* In the child of a fork(). */
 void skua__seats_reset(void);

@@ -134,10 +134,8 @@ static void call_job(const skua_job *job, uintptr_t state) {
 
 /* Joins touch no lock, so a huddle must not count them. */
 static void cooperate_in_join(void) {
-    skua__worker *const worker = skua__worker_here();
-    if (!worker || skua__spend(&worker->head, SKUA__COST_CALL)) return;
-    worker->chores.progress -= skua__budget_sampled(worker);
-    skua__checkpoint(worker);
+    const unsigned joins = skua__cooperate();
+    if (joins) skua__worker_here()->chores.progress -= (int64_t)(joins - 1) * SKUA__COST_CALL;
 }
 
 void skua__join_slowly(skua_job *job) {

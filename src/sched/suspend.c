@@ -92,11 +92,12 @@ void skua_yield(void) {
         skua__thread_yield();
 }
 
-void skua__checkpoint(skua__worker *worker) {
+unsigned skua__checkpoint(skua__worker *worker) {
     if (!skua__worker_may_suspend(worker)) {
         skua__store(&worker->head.budget, 0, relaxed);
-        return;
+        return 1;
     }
+    const unsigned calls = 1 + (unsigned)worker->chores.allowance / SKUA__COST_CALL;
     const int error = *worker->thread_state.errno_location; /* an alarm may run a cancel hook */
     skua__chores_do(worker);
     *worker->thread_state.errno_location = error;
@@ -114,4 +115,5 @@ void skua__checkpoint(skua__worker *worker) {
     } else {
         skua__worker_pay_watch(worker);
     }
+    return calls;
 }

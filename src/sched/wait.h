@@ -41,10 +41,11 @@ SKUA__INLINE bool skua__task_may_be_interrupted(const skua__task *task) {
     return task->parent || task->limits.deadline || (task->pool && skua__pool_is_cancelled(task->pool));
 }
 
-/* Keeps a loop of calls that never have to wait from starving other tasks. The task may move to another thread. */
-SKUA__INLINE void skua__cooperate(void) {
+/* Keeps a loop of calls that never have to wait from starving other tasks. The task may move to another thread.
+ * Returns how many calls this one is a sample of, which is mostly 0. */
+SKUA__INLINE unsigned skua__cooperate(void) {
     skua__worker *const worker = skua__worker_here();
-    if (worker && SKUA__UNLIKELY(!skua__spend(&worker->head, SKUA__COST_CALL))) skua__checkpoint(worker);
+    return skua__charge_call(worker) ? skua__checkpoint(worker) : 0;
 }
 
 /* Returns 0 if the call should try, else its error. Unless `timeout` is SKUA_NOWAIT the task may move. */

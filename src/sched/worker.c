@@ -6,7 +6,10 @@
 /* Exported, because the inline fork and join read it; and only ever from assembly. */
 SKUA_API __attribute__((used)) SKUA__THREAD_LOCAL skua__worker *skua__this_worker;
 
-SKUA__NOINLINE void skua__worker_set_here(skua__worker *worker) { skua__this_worker = worker; }
+SKUA__NOINLINE void skua__worker_set_here(skua__worker *worker) {
+    skua__this_worker = worker;
+    skua__seat_set_here(worker ? worker->seat : NULL);
+}
 
 skua__worker *skua__worker_create(skua_pool *pool, unsigned index) {
     skua__worker *const worker = skua__alloc_lines(sizeof *worker);

@@ -145,11 +145,6 @@ SKUA__INLINE skua__worker *skua__worker_in(const skua_pool *pool) {
     return worker && worker->pool == pool ? worker : NULL;
 }
 
-SKUA__INLINE skua__seat *skua__seat_here(void) {
-    const skua__worker *const worker = skua__worker_here();
-    return SKUA__LIKELY(worker) ? worker->seat : NULL;
-}
-
 SKUA__INLINE void skua__alarms_lock(skua__alarms *alarms) { skua__biased_lock_take(&alarms->lock, skua__seat_here()); }
 SKUA__INLINE void skua__alarms_unlock(skua__alarms *alarms) {
     skua__biased_lock_release(&alarms->lock, skua__seat_here());

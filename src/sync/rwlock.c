@@ -40,11 +40,8 @@ static SKUA__NOINLINE void read_slowly(rwlock *self, const char *call) {
 
 void skua_rwlock_read_lock(skua_rwlock *lock) {
     rwlock *const self = (rwlock *)lock;
-    skua__worker *const worker = skua__worker_here();
-    if (worker && SKUA__UNLIKELY(!skua__spend(&worker->head, SKUA__COST_CALL))) {
-        skua__trail_follow(&self->turn.bias.last, worker->seat, skua__calls_sampled(worker));
-        skua__checkpoint(worker);
-    }
+    const unsigned turns = skua__cooperate();
+    if (SKUA__UNLIKELY(turns)) skua__trail_follow(&self->turn.bias.last, skua__seat_here(), turns);
     if (SKUA__UNLIKELY(try_read(self, skua__load(&self->word, relaxed)))) read_slowly(self, __func__);
 }
 

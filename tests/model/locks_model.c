@@ -1,5 +1,6 @@
 /* The mutex, condition, reader-writer lock and wait group, on the real wait layer. */
 #include "os/memory.h"
+#include "sync/mutex.h"
 #include "waiters.h"
 
 #include <skua/mutex.h>
@@ -23,6 +24,14 @@ static void create(void) {
     shared = skua__alloc_lines(sizeof *shared);
 }
 
+static void create_perhaps_calm(void) {
+    create();
+    if (model_random(2)) return;
+    skua__mutex *const mutex = (skua__mutex *)&shared->mutex;
+    skua__store(&mutex->word, SKUA__MUTEX_CALM, relaxed);
+    skua__store(&mutex->bias.favourite, SKUA__EVERYONE, relaxed);
+}
+
 static void free_shared(void) { skua__free_lines(shared, sizeof *shared); }
 
 static void check_value(void) {
@@ -37,20 +46,26 @@ static unsigned increment(void) {
     return ++shared->value;
 }
 
-static void mutex_user(void) {
-    for (unsigned n = 1 + model_random(3); n; n--) {
-        if (model_random(4) || !skua_mutex_trylock(&shared->mutex)) skua_mutex_lock(&shared->mutex);
+/* With no budget to take samples by, the turns that earn a bias are those of trylock and of the slow paths. */
+static void take_turns(void) {
+    const unsigned odds = 1 + model_random(4);
+    for (unsigned n = 1 + model_random(5); n; n--) {
+        if (model_random(odds) || !skua_mutex_trylock(&shared->mutex)) skua_mutex_lock(&shared->mutex);
         increment();
         skua_mutex_unlock(&shared->mutex);
     }
 }
 
-static void last_mutex_user_frees(void) {
+static void mutex_user(void) { waiters_run_seated(take_turns); }
+
+static void free_if_last(void) {
     skua_mutex_lock(&shared->mutex);
     const bool last = increment() == USERS;
     skua_mutex_unlock(&shared->mutex);
     if (last) free_shared();
 }
+
+static void last_mutex_user_frees(void) { waiters_run_seated(free_if_last); }
 
 static void rwlock_user(void) {
     for (unsigned n = 1 + model_random(2); n; n--) {
@@ -116,9 +131,9 @@ static void wait_for_parts_then_free(void) {
 }
 
 MODEL_SCENARIOS(
-    {"mutex_excludes", create, {mutex_user, mutex_user, mutex_user}, check_value},
+    {"mutex_excludes", create_perhaps_calm, {mutex_user, mutex_user, mutex_user}, check_value},
     {"mutex_may_be_freed_by_its_last_user",
-     create,
+     create_perhaps_calm,
      {last_mutex_user_frees, last_mutex_user_frees, last_mutex_user_frees},
      waiters_destroy},
     {"rwlock_excludes", create, {rwlock_user, rwlock_user, rwlock_user}, check_value},

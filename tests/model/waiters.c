@@ -5,12 +5,22 @@
 typedef struct member {
     skua__task task;
     skua__scope parent;
+    skua__seat *seat;
 } member;
 
 static skua_pool pool; /* only asked whether it is cancelled */
 static member *members;
 
 skua__task *skua__plain_thread_task(void) { return &members[model_thread()].task; }
+
+skua__seat_head *model_seat(void) { return (skua__seat_head *)members[model_thread()].seat; }
+
+void waiters_run_seated(void (*fn)(void)) {
+    skua__seat **const seat = &members[model_thread()].seat;
+    *seat = model_random(4) ? skua__seat_take() : NULL;
+    fn();
+    skua__seat_vacate(*seat);
+}
 
 void skua__wake_from_afar(skua__task *task) { skua__parker_signal(&task->parker); }
 

@@ -49,6 +49,8 @@ TASK(become_favourite) {
     for (int turn = 0; !all_favour_caller(); turn++) {
         LE(turn, 2 * LONGEST_STREAK);
         take_turn();
+        /* This always counts, where a lock does only in a tight loop. */
+        if (skua_mutex_trylock(&mutex)) skua_mutex_unlock(&mutex);
     }
 }
 

@@ -27,22 +27,10 @@ typedef struct skua__worker_head {
 
 SKUA_API void skua__announce_fork(skua__worker_head *worker);
 
-/* The calling thread's worker, or NULL. In assembly, because a compiler would reuse the address of a thread-local
- * after the task has moved to another thread. */
+/* The calling thread's worker, or NULL. */
 SKUA__INLINE skua__worker_head *skua__worker_head_here(void) {
     skua__worker_head *worker;
-#if defined(__x86_64__)
-    __asm__ volatile("{movq skua__this_worker@gottpoff(%%rip), %0|mov %0, [rip + skua__this_worker@gottpoff]}\n\t"
-                     "{movq %%fs:(%0), %0|mov %0, fs:[%0]}"
-                     : "=r"(worker));
-#elif defined(__aarch64__)
-    uintptr_t offset;
-    __asm__ volatile("adrp %1, :gottprel:skua__this_worker\n\tldr %1, [%1, #:gottprel_lo12:skua__this_worker]\n\t"
-                     "mrs %0, tpidr_el0\n\tldr %0, [%0, %1]"
-                     : "=r"(worker), "=r"(offset));
-#else
-#error "Skua runs on x86-64 and aarch64"
-#endif
+    SKUA__READ_THREAD_LOCAL(worker, skua__this_worker);
     return worker;
 }
 
