@@ -17,6 +17,7 @@
 
 #include "os/lock.h"
 #include "os/seat.h"
+#include "os/size.h"
 
 #ifndef SKUA__BIAS_STREAK /* the model checker shrinks these */
 #define SKUA__BIAS_STREAK 1000
@@ -51,7 +52,7 @@ SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
 SKUA__INLINE bool skua__bias_count_turns(skua__bias *bias, skua__seat *seat, unsigned turns) {
     const unsigned most = (unsigned)SKUA__BIAS_STREAK / SKUA__BIAS_SAMPLES + 1;
     const bool is_same = skua__trail_follow(&bias->last, seat, turns);
-    bias->streak = (uint16_t)((bias->streak + (turns < most ? turns : most)) * is_same);
+    bias->streak = (uint16_t)((bias->streak + skua__fewer(turns, most)) * is_same);
     return is_same;
 }
 

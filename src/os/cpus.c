@@ -4,6 +4,7 @@
 
 #include "os/file.h"
 #include "os/keep_errno.h"
+#include "os/size.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -17,8 +18,6 @@ typedef struct cgroup_mount {
     const char *group; /* the group that appears at `point` */
     const char *point;
 } cgroup_mount;
-
-static unsigned fewer(unsigned a, unsigned b) { return a < b ? a : b; }
 
 /* The positive number that is all of `text`, or else 0. */
 static long long parse_positive(const char *text) {
@@ -93,7 +92,7 @@ static unsigned mount_cpus(const char *root, cgroup_mount mount, const char *gro
     unsigned cpus = directory_cpus(directory, version);
     for (char *slash; (slash = strrchr(below_point, '/'));) {
         *slash = '\0';
-        cpus = fewer(cpus, directory_cpus(directory, version));
+        cpus = skua__fewer(cpus, directory_cpus(directory, version));
     }
     free(directory);
     return cpus;
@@ -123,7 +122,7 @@ static unsigned group_cpus(const char *root, const char *group, cgroup_version v
     char *line = NULL;
     for (size_t size = 0; getline(&line, &size, mounts) > 0;) {
         cgroup_mount mount;
-        if (parse_mount(line, version, &mount)) cpus = fewer(cpus, mount_cpus(root, mount, group, version));
+        if (parse_mount(line, version, &mount)) cpus = skua__fewer(cpus, mount_cpus(root, mount, group, version));
     }
     free(line);
     (void)fclose(mounts);
@@ -143,7 +142,8 @@ unsigned skua__cgroup_cpus(const char *root) {
         const char *group = strsep(&rest, "\n");
         if (!controllers || !group) continue;
         const cgroup_version version = *controllers ? CGROUP_V1 : CGROUP_V2;
-        if (version == CGROUP_V2 || list_has_cpu(controllers)) cpus = fewer(cpus, group_cpus(root, group, version));
+        if (version == CGROUP_V2 || list_has_cpu(controllers))
+            cpus = skua__fewer(cpus, group_cpus(root, group, version));
     }
     free(line);
     (void)fclose(groups);
@@ -160,5 +160,5 @@ unsigned skua__default_workers(void) {
     SKUA__KEEP_ERRNO();
     const long long asked = parse_positive(secure_getenv("SKUA_WORKERS"));
     if (asked && asked <= INT_MAX) return (unsigned)asked;
-    return fewer(affinity_cpus(), skua__cgroup_cpus(""));
+    return skua__fewer(affinity_cpus(), skua__cgroup_cpus(""));
 }

@@ -6,5 +6,7 @@
 
 static inline size_t skua__smaller(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t skua__larger(size_t a, size_t b) { return a > b ? a : b; }
+static inline unsigned skua__fewer(unsigned a, unsigned b) { return a < b ? a : b; }
+static inline unsigned skua__more(unsigned a, unsigned b) { return a > b ? a : b; }
 
 #endif

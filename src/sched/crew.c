@@ -2,6 +2,7 @@
 
 #include "os/fatal.h"
 #include "os/rcu.h"
+#include "os/size.h"
 #include "sched/drain.h"
 #include "sched/huddle.h"
 #include "sched/monitor.h"
@@ -18,9 +19,8 @@ static void adjust(SKUA__ATOMIC(unsigned) *count, int change) {
 /* Counts at least `peak` workers as blocked. */
 static unsigned spares_needed(const skua_pool *pool, unsigned peak) {
     const unsigned blocked = skua__load(&pool->crew.blocked, relaxed);
-    const unsigned needed = (blocked > peak ? blocked : peak) + skua__load(&pool->crew.stalled, relaxed);
-    const unsigned possible = pool->options.max_workers - pool->options.workers;
-    return needed < possible ? needed : possible;
+    const unsigned needed = skua__more(blocked, peak) + skua__load(&pool->crew.stalled, relaxed);
+    return skua__fewer(needed, pool->options.max_workers - pool->options.workers);
 }
 
 /* False if the spare turns out to be needed still. */

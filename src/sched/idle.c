@@ -17,10 +17,11 @@ static skua__idle_counts count_and_unlock(skua__idle *idle) {
     return counts;
 }
 
-/* Whether a running member could have queued work that no one else is sure to notice. */
-static bool is_unguarded(const skua__idle *idle) {
-    return idle->running > 0 && idle->searching == 0 && idle->sleeping > 0 && !idle->napper;
-}
+/* Whether a running member could have queued work that no searcher will notice. */
+static bool lacks_searcher(const skua__idle *idle) { return idle->running > 0 && idle->searching == 0; }
+
+/* And no napper either, although someone sleeps. */
+static bool is_unguarded(const skua__idle *idle) { return lacks_searcher(idle) && idle->sleeping > 0 && !idle->napper; }
 
 static void dismiss_napper(skua__idle *idle) {
     idle->napper = NULL;
@@ -78,8 +79,7 @@ skua__idle_duty skua__idle_begin_sleep(skua__idle *idle, skua__sleeper *sleeper,
     sleeper->berth = request.berth;
     (request.watches ? skua__list_append : skua__list_prepend)(&idle->sleepers, &sleeper->node);
     /* One that declines more than the napper takes its place, or its last look would never let it sleep. */
-    if (request.naps && request.declined & ~idle->declined && idle->running > 0 && idle->searching == 0)
-        dismiss_napper(idle);
+    if (request.naps && request.declined & ~idle->declined && lacks_searcher(idle)) dismiss_napper(idle);
     const bool unguarded = is_unguarded(idle);
     duty.naps = unguarded && request.naps;
     if (duty.naps) {

@@ -5,6 +5,7 @@
 #include "sched/monitor.h"
 
 #include "os/rcu.h"
+#include "os/size.h"
 #include "sched/crew.h"
 #include "sched/gather.h"
 #include "sched/job.h"
@@ -119,8 +120,7 @@ static int64_t look_over(skua_pool *pool, survey *look, int64_t period) {
         look->computing += stall == SKUA__STALL_COMPUTING;
         look->has_suspect |= stall == SKUA__STALL_SUSPECT;
     }
-    const unsigned stalled =
-        look->asleep + (look->computing < pool->options.workers ? look->computing : pool->options.workers);
+    const unsigned stalled = look->asleep + skua__fewer(look->computing, pool->options.workers);
     const bool is_worse = stalled > skua__load(&crew->stalled, relaxed);
     skua__store(&crew->stalled, stalled, relaxed);
     skua__crew_reinforce(pool);

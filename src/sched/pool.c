@@ -5,6 +5,7 @@
 #include "os/fatal.h"
 #include "os/fence.h"
 #include "os/memory.h"
+#include "os/size.h"
 #include "sched/bounds.h"
 #include "sched/crew.h"
 #include "sched/drain.h"
@@ -30,7 +31,7 @@ int skua__pool_options_resolve(skua_pool_options *out, const skua_pool_options *
         all.workers = skua__default_workers();
         if (all.workers > ceiling) all.workers = ceiling;
     }
-    if (!all.max_workers) all.max_workers = all.workers > DEFAULT_MAX_WORKERS ? all.workers : DEFAULT_MAX_WORKERS;
+    if (!all.max_workers) all.max_workers = skua__more(all.workers, DEFAULT_MAX_WORKERS);
     if (all.workers > all.max_workers || all.max_workers > WORKER_LIMIT || all.idle_timeout < 0 ||
         all.stack_size > MAX_STACK_SIZE)
         return -EINVAL;

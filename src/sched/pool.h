@@ -6,6 +6,7 @@
 #include "sched/service.h"
 #include "sched/worker.h"
 #include "struct/injector.h"
+#include "struct/mailbox.h"
 
 #include <skua/pool.h>
 
@@ -13,13 +14,6 @@ enum { SKUA__POOL_NAME_SIZE = 64 };
 
 /* The low bit of `admitted`, so that closing and admitting race on one word. */
 enum { SKUA__POOL_CLOSED = 1, SKUA__POOL_ADMITTED = 2 };
-
-/* A FIFO that needs no memory, for what must not fail to be queued. */
-typedef struct skua__mailbox {
-    skua__lock lock;
-    SKUA__ATOMIC(size_t) count; /* written under the lock */
-    skua__list nodes;
-} skua__mailbox;
 
 /* The pool's threads. */
 typedef struct skua__crew {

@@ -82,7 +82,7 @@ void skua__post_accepted(skua_pool *pool, skua__post *post) {
         skua__deque_push(&worker->head.deque, post->item);
         skua__worker_announce(worker, SKUA__WORK_SPAWNED);
     } else {
-        skua__mailbox_send(pool, &pool->posted, &post->node);
+        skua__pool_send(pool, &pool->posted, &post->node);
     }
 }
 

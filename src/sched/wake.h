@@ -23,15 +23,12 @@ SKUA__INLINE void skua__pool_announce(skua_pool *pool) {
 }
 
 /* Any thread: appends to one of the pool's mailboxes, and announces it. Pins the pool meanwhile. */
-void skua__mailbox_send(skua_pool *pool, skua__mailbox *mailbox, skua__node *node);
-
-/* Removes the oldest nodes: a share for one of the pool's workers, and at most `max`. */
-skua__list skua__mailbox_take(const skua_pool *pool, skua__mailbox *mailbox, size_t max);
+void skua__pool_send(skua_pool *pool, skua__mailbox *mailbox, skua__node *node);
 
 /* Puts a runnable fiber at the back of the worker's own queue, without announcing it. */
 SKUA__INLINE void skua__worker_enqueue(skua__worker *worker, skua__node *node) {
     if (SKUA__UNLIKELY(!skua__run_queue_append(&worker->woken, node)))
-        skua__mailbox_send(worker->pool, &worker->pool->woken, node);
+        skua__pool_send(worker->pool, &worker->pool->woken, node);
 }
 
 /* For a waiter that keeps its thread, or a waker that is not a worker of its pool. */
