@@ -134,22 +134,16 @@ static void run_async(skua__owner *owner, skua__task *task, skua_task_fn *fn, vo
     settle(self, result);
 }
 
-static SKUA__NOINLINE int submit_elsewhere(skua_pool *pool, skua__item item) {
-    skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, "skua_async");
-    const int status = skua__pool_resolve(&pool);
-    return status < 0 ? status : skua__submit_outside(pool, item, &wait);
-}
-
 int skua_async(skua_future **out, skua_pool *pool, skua_async_fn *fn, void *arg) {
+    static const skua__spawner spawner = {SKUA__WAIT_FINISH, __func__};
     if (SKUA__UNLIKELY(!out || !fn)) return -EINVAL;
     skua__worker *const worker = skua__worker_here();
     skua_future *const self = skua__future_create(worker, SKUA__FUTURE_HOLD, (skua__owner){run_async});
     if (SKUA__UNLIKELY(!self)) return -ENOMEM;
     skua_future *const before = *out;
     *out = self;
-    const skua__item item = skua__item_of(&self->owner, SKUA__FUNCTION_AS(skua_task_fn, fn), arg);
     const int status =
-        worker && (!pool || pool == worker->pool) ? skua__submit_here(worker, item) : submit_elsewhere(pool, item);
+        skua__spawn(worker, pool, SKUA__FUNCTION_AS(skua_task_fn, fn), arg, &self->owner, SKUA_FOREVER, &spawner);
     if (SKUA__UNLIKELY(status < 0)) {
         *out = before;
         skua__record_free(skua__worker_here(), self);

@@ -3,15 +3,15 @@
 #include "inspect/census.h"
 
 #include "os/sample.h"
+#include "os/size.h"
 #include "os/text.h"
+#include "os/text_reader.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { NAME_SIZE = 128, ATTEMPTS = 3, SAMPLING_TIME = 1000000000 /* for all running tasks together */ };
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 typedef struct observer {
     skua_pool *pool;
@@ -93,10 +93,10 @@ static void describe(observer *self, const skua__fiber *fiber, const reading *se
 static int compare_likenesses(const void *left, const void *right) {
     const skua__likeness *const a = left;
     const skua__likeness *const b = right;
-    int order = ORDER(a->activity, b->activity);
-    if (!order) order = ORDER((uintptr_t)a->fn, (uintptr_t)b->fn);
-    if (!order) order = ORDER((uintptr_t)a->call, (uintptr_t)b->call);
-    if (!order) order = ORDER(a->backtrace.count, b->backtrace.count);
+    int order = SKUA__COMPARE(a->activity, b->activity);
+    if (!order) order = SKUA__COMPARE((uintptr_t)a->fn, (uintptr_t)b->fn);
+    if (!order) order = SKUA__COMPARE((uintptr_t)a->call, (uintptr_t)b->call);
+    if (!order) order = SKUA__COMPARE(a->backtrace.count, b->backtrace.count);
     return order ? order : memcmp(a->backtrace.pcs, b->backtrace.pcs, a->backtrace.count * sizeof(uintptr_t));
 }
 
@@ -137,13 +137,13 @@ static int observe(observer *self, const skua__fiber *fiber, skua__census *censu
 }
 
 static int compare_identities(const skua__sighting *a, const skua__sighting *b) {
-    int order = ORDER(a->likeness->activity, b->likeness->activity);
-    if (!order) order = ORDER(a->likeness->count, b->likeness->count);
+    int order = SKUA__COMPARE(a->likeness->activity, b->likeness->activity);
+    if (!order) order = SKUA__COMPARE(a->likeness->count, b->likeness->count);
     if (!order && a->likeness != b->likeness) order = compare_likenesses(a->likeness, b->likeness);
-    if (!order) order = ORDER((uintptr_t)a->object, (uintptr_t)b->object);
+    if (!order) order = SKUA__COMPARE((uintptr_t)a->object, (uintptr_t)b->object);
     if (!order) order = strcmp(a->name ? a->name : "", b->name ? b->name : "");
-    if (!order) order = ORDER(a->id, b->id);
-    return order ? order : ORDER(a->thread_id, b->thread_id);
+    if (!order) order = SKUA__COMPARE(a->id, b->id);
+    return order ? order : SKUA__COMPARE(a->thread_id, b->thread_id);
 }
 
 bool skua__sightings_are_equal(const skua__sighting *a, const skua__sighting *b) { return !compare_identities(a, b); }
@@ -152,7 +152,7 @@ static int compare_sightings(const void *left, const void *right) {
     const skua__sighting *const a = left;
     const skua__sighting *const b = right;
     const int order = compare_identities(a, b);
-    return order ? order : ORDER(a->waited, b->waited);
+    return order ? order : SKUA__COMPARE(a->waited, b->waited);
 }
 
 int skua__census_take(skua__census *census, skua_pool *pool) {

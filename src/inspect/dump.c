@@ -24,31 +24,14 @@ static void print_duration(FILE *out, int64_t nanoseconds) {
     fprintf(out, "%" PRId64 ".%03" PRId64 " s", nanoseconds / SKUA_SEC(1), nanoseconds / SKUA_MS(1) % 1000);
 }
 
-static void print_name(FILE *out, const char *name, uintptr_t offset) {
-    skua__text_escape(out, name);
-    if (offset) fprintf(out, "+%#" PRIxPTR, offset);
-}
-
-/* Prints the best name that the address has. */
-static skua__place print_address(printer *to, uintptr_t address) {
-    const skua__place place = skua__symbols_find(&to->symbols, address);
-    if (place.symbol)
-        print_name(to->out, place.symbol, place.symbol_offset);
-    else if (place.module)
-        print_name(to->out, place.module, place.module_offset);
-    else
-        fprintf(to->out, "%#" PRIxPTR, address);
-    return place;
-}
-
 static void print_backtrace(printer *to, const skua__backtrace *backtrace) {
     for (unsigned i = 0; i < backtrace->count; i++) {
         if (i > 0 && i == backtrace->guessed_from) fputs("    (the rest was found by searching the stack)\n", to->out);
         fprintf(to->out, "    #%-2u ", i);
-        const skua__place place = print_address(to, backtrace->pcs[i]);
+        const skua__place place = skua__symbols_print(&to->symbols, to->out, backtrace->pcs[i]);
         if (place.symbol) {
             fputs(" (", to->out);
-            print_name(to->out, place.module, place.module_offset);
+            skua__symbols_print_name(to->out, place.module, place.module_offset);
             fputc(')', to->out);
         }
         fputc('\n', to->out);
@@ -65,7 +48,7 @@ static void print_likeness(printer *to, const skua__likeness *likeness) {
                                              [SKUA__ACTIVITY_RUNNABLE] = "waiting for a worker",
                                              [SKUA__ACTIVITY_PARKED] = "parked in "};
     fprintf(to->out, "\n%zu task%s of ", likeness->count, likeness->count == 1 ? "" : "s");
-    print_address(to, (uintptr_t)likeness->fn);
+    skua__symbols_print(&to->symbols, to->out, (uintptr_t)likeness->fn);
     fprintf(to->out, ", %s%s\n", activities[likeness->activity], likeness->call ? likeness->call : "");
     print_backtrace(to, &likeness->backtrace);
 }
@@ -82,7 +65,7 @@ static void print_tasks(printer *to, const skua__sighting *tasks, size_t count) 
     if (tasks->thread_id) fprintf(out, " on thread %" PRId32, tasks->thread_id);
     if (tasks->likeness->activity == SKUA__ACTIVITY_PARKED) {
         fputs(tasks->object ? " waiting on " : " waiting", out);
-        if (tasks->object) print_address(to, (uintptr_t)tasks->object);
+        if (tasks->object) skua__symbols_print(&to->symbols, to->out, (uintptr_t)tasks->object);
         fputs(" for ", out);
         print_duration(out, tasks->waited);
         if (count > 1) fputs(" to ", out);

@@ -1,6 +1,6 @@
-/* A descriptor's life. Its lock comes before those of its sources. */
 #include "io/fd.h"
 
+#include "io/reactors.h"
 #include "os/keep_errno.h"
 #include "os/memory.h"
 
@@ -17,26 +17,18 @@ static void reset_in_child(void) { skua__lock_release(&inheritance_lock); }
 
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, reset_in_child); }
 
-/* Forgets the calls, waiters and epoll sets of the parent process. */
-static SKUA__COLD void inherit(skua_fd *fd) {
+void skua__fd_inherit(skua_fd *fd) {
     skua__lock_take(&inheritance_lock);
     if (skua__load(&fd->generation, relaxed) != skua__process_generation) {
         fd->references = 1;
         fd->sources = NULL;
         skua__lock_release(&fd->lock);
-        skua__store(&fd->generation, skua__process_generation, release); /* pairs with enter() */
+        skua__store(&fd->generation, skua__process_generation, release); /* pairs with skua__fd_enter() */
     }
     skua__lock_release(&inheritance_lock);
 }
 
-/* Takes the lock, at the start of a public call. */
-SKUA__INLINE void enter(skua_fd *fd) {
-    if (SKUA__UNLIKELY(skua__load(&fd->generation, acquire) != skua__process_generation)) inherit(fd);
-    skua__lock_take(&fd->lock);
-}
-
-/* Under the lock, or with the last reference. */
-static void drop_idle_sources(skua_fd *fd) {
+void skua__fd_drop_idle_sources(skua_fd *fd) {
     for (skua__source **link = &fd->sources, *source; (source = *link);) {
         if (source->calls > 0) {
             link = &source->next;
@@ -49,19 +41,12 @@ static void drop_idle_sources(skua_fd *fd) {
     }
 }
 
-static int destroy(skua_fd *fd) {
+int skua__fd_destroy(skua_fd *fd) {
     SKUA__KEEP_ERRNO();
-    drop_idle_sources(fd);
+    skua__fd_drop_idle_sources(fd);
     const int status = fd->raw < 0 || close(fd->raw) == 0 || errno == EINTR ? 0 : -errno;
     skua__free(fd, sizeof *fd);
     return status;
-}
-
-/* Drops references, and releases the lock. */
-SKUA__INLINE int leave(skua_fd *fd, unsigned references) {
-    const bool is_last = (fd->references -= references) == 0;
-    skua__lock_release(&fd->lock);
-    return SKUA__UNLIKELY(is_last) ? destroy(fd) : 0;
 }
 
 int skua__fd_create(skua_fd **out, skua__fd_kind kind) {
@@ -106,7 +91,7 @@ int skua_fd_adopt(skua_fd **out, int fd) {
     if (status < 0) return status;
     if (self->kind != SKUA__FD_FILE && fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) < 0) {
         status = -errno;
-        destroy(self);
+        skua__fd_destroy(self);
         return status;
     }
     if (self->kind == SKUA__FD_TCP) {
@@ -125,14 +110,14 @@ int skua_fd_raw(const skua_fd *fd) { return fd ? fd->raw : -EINVAL; }
 static int shut(skua_fd *fd, unsigned references) {
     if (!fd) return -EINVAL;
     skua__list claimed = {0};
-    enter(fd);
+    skua__fd_enter(fd);
     skua__store(&fd->is_shut, true, relaxed); /* a call that misses it meets it under a source's lock, or this one */
     for (skua__source *source = fd->sources; source; source = source->next) {
         const unsigned ended = skua__source_shut(source, &claimed);
         source->calls -= ended;
         references += ended;
     }
-    const int status = leave(fd, references);
+    const int status = skua__fd_leave(fd, references);
     skua__waiters_wake(claimed, -ESHUTDOWN);
     return status;
 }
@@ -140,74 +125,3 @@ static int shut(skua_fd *fd, unsigned references) {
 int skua_fd_shutdown(skua_fd *fd) { return shut(fd, 0); }
 
 int skua_fd_close(skua_fd *fd) { return shut(fd, 1); }
-
-/* Under the lock: the source in that reactor, with one more call counted, or NULL. */
-SKUA__INLINE skua__source *use_source(const skua_fd *fd, const skua__reactor *reactor) {
-    skua__source *source = fd->sources;
-    while (source && source->reactor != reactor) source = source->next;
-    if (source) source->calls++;
-    return source;
-}
-
-int skua__io_begin(skua__io *io, skua_fd *fd, skua__direction direction, skua__wait wait) {
-    const skua__reactor *const reactor = skua__reactor_here();
-    enter(fd);
-    fd->references++;
-    *io = (skua__io){.fd = fd, .source = use_source(fd, reactor), .direction = direction};
-    skua__lock_release(&fd->lock);
-    const int status = skua__wait_begin(&io->wait, wait.kind, wait.timeout, wait.call);
-    io->wait.expiry = wait.expiry;
-    return status;
-}
-
-/* Under the lock. A descriptor that has moved on leaves the sets where no call is using it. */
-static int add_source(skua__io *io, skua__reactor *reactor, skua__source *source) {
-    skua_fd *const fd = io->fd;
-    if (skua__load(&fd->is_shut, relaxed)) return 0;
-    if ((io->source = use_source(fd, reactor))) return 0;
-    const int status = skua__source_own(source, reactor, fd->raw);
-    if (status < 0) return status;
-    drop_idle_sources(fd);
-    skua__reactor_retain(reactor);
-    source->calls = 1;
-    source->next = fd->sources;
-    fd->sources = io->source = source;
-    io->seen = skua__load(&source->edges[io->direction], relaxed);
-    return 1;
-}
-
-/* Returns 1 if the source is new, and so will report what is ready already; 0 to try again first; or an error. */
-static SKUA__NOINLINE int find_source(skua__io *io) {
-    skua__reactor *reactor = NULL;
-    int status = skua__reactor_get(&reactor);
-    if (status < 0) return status;
-    skua__source *const source = skua__reactor_source(reactor, io->fd->raw);
-    if (!source) return -ENOMEM;
-    skua__lock_take(&io->fd->lock);
-    status = add_source(io, reactor, source);
-    skua__lock_release(&io->fd->lock);
-    return status;
-}
-
-int skua__io_await(skua__io *io) {
-    if (io->wait.timeout == SKUA_NOWAIT) return -ETIMEDOUT;
-    if (SKUA__UNLIKELY(!io->source)) {
-        const int status = find_source(io);
-        if (status <= 0) return status;
-    }
-    const int result = skua__source_await(io->source, io->direction, io->seen, &io->wait);
-    io->must_relay = result == SKUA__SOURCE_RELAY;
-    if (SKUA__UNLIKELY(result == -ESHUTDOWN)) io->fd = NULL;
-    if (SKUA__LIKELY(result != -ETIMEDOUT)) return result < 0 ? result : 0;
-    /* A stalled pool may ring the timeout before it collects an edge that came in time, so there is one last try. */
-    io->wait.timeout = SKUA_NOWAIT;
-    return 0;
-}
-
-void skua__io_end(skua__io *io) {
-    if (SKUA__UNLIKELY(!io->fd)) return;
-    if (SKUA__UNLIKELY(io->must_relay)) skua__source_relay(io->source, io->direction);
-    skua__lock_take(&io->fd->lock);
-    if (io->source) io->source->calls--;
-    leave(io->fd, 1);
-}

@@ -1,12 +1,5 @@
-/* An owned descriptor, and the steps that every call on one takes:
- *
- *     skua__io_begin()      with a wait that is made, and not begun
- *     skua__io_prepare()    then the system call
- *     skua__io_await()      if that would block; and back to the step before
- *     skua__io_end()        whatever has failed
- *
- * The descriptor is closed and freed when it has neither its user nor a call left, so no system call can reach a number
- * that has been reused. */
+/* An owned descriptor. It is closed and freed when it has neither its user nor a call left, so no system call can reach
+ * a number that has been reused. Its lock comes before those of its sources. */
 #ifndef SKUA_IO_FD_H
 #define SKUA_IO_FD_H
 
@@ -34,46 +27,32 @@ struct skua_fd {
     skua__source *sources; /* one in each reactor where it was waited for of late; under the lock */
 };
 
-typedef struct skua__io {
-    skua_fd *fd;          /* NULL once a shutdown has ended the call, and dropped its reference */
-    skua__source *source; /* NULL until the descriptor has one in the caller's reactor */
-    skua__direction direction;
-    uint32_t seen; /* edges before the latest system call */
-    bool must_relay;
-    skua__wait wait;
-} skua__io;
-
 /* Makes a record whose `raw` is still -1. Returns 0 or a negative errno. */
 int skua__fd_create(skua_fd **out, skua__fd_kind kind);
 
 /* Gives a TCP socket TCP_NODELAY. */
 void skua__socket_send_at_once(int raw);
 
-/* Returns 0 or the error of skua__wait_begin(). */
-int skua__io_begin(skua__io *io, skua_fd *fd, skua__direction direction, skua__wait wait);
+/* Closes and frees it. Returns 0 or the error of close(). */
+int skua__fd_destroy(skua_fd *fd);
 
-/* Returns 0 or -ESHUTDOWN. */
-static inline int skua__io_prepare(skua__io *io) {
-    if (io->source) io->seen = skua__load(&io->source->edges[io->direction], acquire); /* pairs with the signal */
-    return skua__load(&io->fd->is_shut, relaxed) ? -ESHUTDOWN : 0;
+/* Forgets the calls, waiters and epoll sets of the parent process. */
+SKUA__COLD void skua__fd_inherit(skua_fd *fd);
+
+/* Under the lock, or with the last reference. */
+void skua__fd_drop_idle_sources(skua_fd *fd);
+
+/* Takes the lock, at the start of a public call. */
+SKUA__INLINE void skua__fd_enter(skua_fd *fd) {
+    if (SKUA__UNLIKELY(skua__load(&fd->generation, acquire) != skua__process_generation)) skua__fd_inherit(fd);
+    skua__lock_take(&fd->lock);
 }
 
-/* Returns 0 if the system call is worth another try, or an error. */
-int skua__io_await(skua__io *io);
-
-void skua__io_end(skua__io *io);
-
-/* One non-blocking try. Returns zero or more, or a negative errno: -EAGAIN to wait, -EINTR to try again at once. */
-typedef ssize_t skua__io_fn(const skua_fd *fd, void *arg);
-
-/* Tries and waits until there is an outcome. */
-SKUA__INLINE ssize_t skua__io_perform(skua__io *io, skua__io_fn *attempt, void *arg) {
-    for (;;) {
-        ssize_t result = skua__io_prepare(io);
-        if (SKUA__LIKELY(result == 0)) result = attempt(io->fd, arg);
-        if (result == -EINTR) continue;
-        if (result != -EAGAIN || (result = skua__io_await(io)) < 0) return result;
-    }
+/* Drops references, and releases the lock. */
+SKUA__INLINE int skua__fd_leave(skua_fd *fd, unsigned references) {
+    const bool is_last = (fd->references -= references) == 0;
+    skua__lock_release(&fd->lock);
+    return SKUA__UNLIKELY(is_last) ? skua__fd_destroy(fd) : 0;
 }
 
 #endif

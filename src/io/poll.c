@@ -1,5 +1,5 @@
 /* skua_poll: poll() gives every answer, and the reactor only says when to ask again. */
-#include "io/reactor.h"
+#include "io/reactors.h"
 #include "os/keep_errno.h"
 #include "os/memory.h"
 

@@ -7,13 +7,10 @@
 
 #include "os/keep_errno.h"
 #include "os/memory.h"
-#include "os/thread.h"
 
 #include <poll.h>
 
 enum { FIRST_SHELF_BITS = 6 };
-
-static_assert(offsetof(skua__reactor, poller) == 0, "a pool's poller, or NULL, is cast to its reactor");
 
 static size_t shelf_size(int shelf) { return sizeof(skua__source) << (FIRST_SHELF_BITS + shelf); }
 
@@ -99,7 +96,7 @@ static bool is_ready(skua__poller *poller) {
     return poll(&(struct pollfd){((skua__reactor *)poller)->set.epoll, POLLIN, 0}, 1, 0) > 0;
 }
 
-static void destroy(skua__reactor *reactor) {
+void skua__reactor_destroy(skua__reactor *reactor) {
     if (has_outer_set(reactor)) skua__event_set_close(&reactor->outer);
     skua__event_set_close(&reactor->set);
     for (int shelf = 0; shelf < SKUA__REACTOR_SHELVES; shelf++)
@@ -115,7 +112,7 @@ static int add_standby(skua__reactor *reactor) {
     return status < 0 ? status : tell_standby(reactor, EPOLL_CTL_ADD, EPOLLIN);
 }
 
-static int create(skua__reactor **out, skua_pool *pool) {
+int skua__reactor_create(skua__reactor **out, skua_pool *pool) {
     skua__reactor *const reactor = skua__alloc_lines(sizeof *reactor);
     if (!reactor) return -ENOMEM;
     skua__store(&reactor->poller.main.is_open, true, relaxed);
@@ -127,67 +124,8 @@ static int create(skua__reactor **out, skua_pool *pool) {
     int status = skua__event_set_open(&reactor->set);
     if (status == 0 && pool && pool->options.workers > 1) status = add_standby(reactor);
     if (status < 0)
-        destroy(reactor);
+        skua__reactor_destroy(reactor);
     else
         *out = reactor;
-    return status;
-}
-
-static int create_service(skua__service **out, skua_pool *pool) {
-    skua__reactor *reactor = NULL;
-    const int status = create(&reactor, pool);
-    if (status < 0) return status;
-    *out = &reactor->service;
-    skua__pool_set_poller(pool, &reactor->poller);
-    return 0;
-}
-
-static void destroy_service(skua__service *service) { destroy(SKUA__CONTAINER(service, skua__reactor, service)); }
-
-SKUA__ATOMIC(skua__reactor *) skua__shared_reactor; /* written under the lock */
-static skua__lock shared_lock;
-
-static void reset_in_child(void) {
-    skua__store(&skua__shared_reactor, NULL, relaxed);
-    skua__lock_release(&shared_lock);
-}
-
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, reset_in_child); }
-
-__attribute__((noreturn)) static void *run_shared(void *arg) {
-    skua__poller *const poller = arg;
-    skua__thread_prepare("skua-io");
-    for (;;)
-        if (wait_for_events(&poller->main, SKUA__NEVER)) dispatch(poller);
-}
-
-/* Under the lock. */
-static int start_shared(void) {
-    skua__reactor *reactor = NULL;
-    int status = create(&reactor, NULL);
-    if (status < 0) return status;
-    skua__thread thread;
-    status = skua__thread_start(&thread, NULL, run_shared, &reactor->poller);
-    if (status < 0)
-        destroy(reactor);
-    else
-        skua__store(&skua__shared_reactor, reactor, release); /* pairs with skua__reactor_here() */
-    return status;
-}
-
-int skua__reactor_get(skua__reactor **out) {
-    static const skua__service_type type = {.create = create_service, .destroy = destroy_service};
-    if (SKUA__LIKELY(*out = skua__reactor_here())) return 0;
-    skua_pool *const pool = skua__watching_pool();
-    int status = 0;
-    if (pool) {
-        skua__service *service = NULL;
-        status = skua__pool_service(pool, &type, &service);
-    } else {
-        skua__lock_take(&shared_lock);
-        if (!skua__reactor_here()) status = start_shared();
-        skua__lock_release(&shared_lock);
-    }
-    *out = skua__reactor_here();
     return status;
 }

@@ -1,5 +1,5 @@
 /* Listening, accepting and connecting. */
-#include "io/fd.h"
+#include "io/call.h"
 #include "io/resolve.h"
 #include "os/keep_errno.h"
 

@@ -1,5 +1,5 @@
 /* Reading and writing. */
-#include "io/fd.h"
+#include "io/call.h"
 
 #include "os/keep_errno.h"
 

@@ -9,4 +9,7 @@ static inline size_t skua__larger(size_t a, size_t b) { return a > b ? a : b; }
 static inline unsigned skua__fewer(unsigned a, unsigned b) { return a < b ? a : b; }
 static inline unsigned skua__more(unsigned a, unsigned b) { return a > b ? a : b; }
 
+/* -1, 0 or 1, as qsort() wants. */
+#define SKUA__COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 #endif

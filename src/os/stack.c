@@ -157,7 +157,7 @@ skua__stack *skua__stack_alloc(skua__stack_arena *arena) {
 static int compare_addresses(const void *a, const void *b) {
     const uintptr_t left = *(const uintptr_t *)a;
     const uintptr_t right = *(const uintptr_t *)b;
-    return (left > right) - (left < right);
+    return SKUA__COMPARE(left, right);
 }
 
 /* Neighbours go as one range, since the guards between them survive. */

@@ -1,9 +1,12 @@
 #include "os/symbols.h"
 
 #include "os/module.h"
+#include "os/size.h"
+#include "os/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,7 +44,7 @@ static bool is_loaded_file(int fd, const skua__module *module) {
 static int compare_addresses(const void *left, const void *right) {
     const Elf64_Sym *const a = left;
     const Elf64_Sym *const b = right;
-    return (a->st_value > b->st_value) - (a->st_value < b->st_value);
+    return SKUA__COMPARE(a->st_value, b->st_value);
 }
 
 static void read_symbols(table *into, int fd, const Elf64_Shdr *symbols, const Elf64_Shdr *names) {
@@ -113,6 +116,22 @@ skua__place skua__symbols_find(skua__symbols *symbols, uintptr_t address) {
         place.symbol = in->names + symbol->st_name;
         place.symbol_offset = place.module_offset - symbol->st_value;
     }
+    return place;
+}
+
+void skua__symbols_print_name(FILE *out, const char *name, uintptr_t offset) {
+    skua__text_escape(out, name);
+    if (offset) fprintf(out, "+%#" PRIxPTR, offset);
+}
+
+skua__place skua__symbols_print(skua__symbols *symbols, FILE *out, uintptr_t address) {
+    const skua__place place = skua__symbols_find(symbols, address);
+    if (place.symbol)
+        skua__symbols_print_name(out, place.symbol, place.symbol_offset);
+    else if (place.module)
+        skua__symbols_print_name(out, place.module, place.module_offset);
+    else
+        fprintf(out, "%#" PRIxPTR, address);
     return place;
 }
 

@@ -4,6 +4,7 @@
 #define SKUA_OS_SYMBOLS_H
 
 #include <stdint.h>
+#include <stdio.h>
 
 /* Keeps each table that it has read. Ready when zeroed; for one thread at a time. */
 typedef struct skua__symbols {
@@ -18,6 +19,13 @@ typedef struct skua__place {
 } skua__place;
 
 skua__place skua__symbols_find(skua__symbols *symbols, uintptr_t address);
+
+/* Prints NAME or NAME+OFFSET, escaped as by skua__text_escape(). */
+void skua__symbols_print_name(FILE *out, const char *name, uintptr_t offset);
+
+/* Finds the address, and prints the best name that it has. */
+skua__place skua__symbols_print(skua__symbols *symbols, FILE *out, uintptr_t address);
+
 void skua__symbols_destroy(skua__symbols *symbols);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "os/frame_rule.h"
 #include "os/sanitizer.h"
+#include "os/size.h"
 #include "os/valgrind.h"
 
 #include <search.h>
@@ -24,7 +25,7 @@ SKUA__UNCHECKED uintptr_t skua__peek_word(const void *address) {
 static int compare_pcs(const void *left, const void *right) {
     const known_rule *const a = left;
     const known_rule *const b = right;
-    return (a->pc > b->pc) - (a->pc < b->pc);
+    return SKUA__COMPARE(a->pc, b->pc);
 }
 
 static bool find_rule(skua__unwinder *unwinder, uintptr_t pc, skua__frame_rule *out) {

@@ -39,6 +39,11 @@ struct skua__alarm {
 void skua__alarms_init(skua__alarms *alarms, skua_pool *pool);
 void skua__alarms_destroy(skua__alarms *alarms);
 
+SKUA__INLINE void skua__alarms_lock(skua__alarms *alarms) { skua__biased_lock_take(&alarms->lock, skua__seat_here()); }
+SKUA__INLINE void skua__alarms_unlock(skua__alarms *alarms) {
+    skua__biased_lock_release(&alarms->lock, skua__seat_here());
+}
+
 /* The wheel of `pool` that suits the caller best. */
 skua__alarms *skua__alarms_choose(const skua_pool *pool);
 

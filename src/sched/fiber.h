@@ -56,10 +56,6 @@ static inline skua__fiber *skua__fiber_at(skua__node *node) { return SKUA__CONTA
 /* The lowest stack pointer at which a job still starts with half of `stack` free. */
 uintptr_t skua__stack_floor(const skua__stack *stack);
 
-/* For a task in a blocking section, which cannot park and leave a deep job to a fresh fiber. Since it cannot move
- * either, a bare stack will do. */
-void skua__call_on_fresh_stack(skua__task *task, skua_task_fn *fn, void *arg);
-
 void skua__fiber_store_init(skua__fiber_store *store, size_t stack_size);
 void skua__fiber_store_destroy(skua__fiber_store *store);
 

@@ -2,6 +2,7 @@
 #define SKUA_INLINE_API SKUA_API /* this file also exports the inline calls */
 #include "sched/job.h"
 
+#include "sched/fresh_stack.h"
 #include "sched/key.h"
 #include "sched/submit.h"
 

@@ -113,7 +113,6 @@ static void refuse_new_work(skua_pool *pool) {
 }
 
 static int drain(skua_pool *pool, skua_duration timeout, bool closes, const char *call) {
-    if (!pool && closes) return skua__worker_here() ? -EDEADLK : -EINVAL;
     int status = skua__pool_resolve(&pool);
     if (status < 0) return status;
     if (is_own(pool)) return -EDEADLK;
@@ -126,9 +125,9 @@ static int drain(skua_pool *pool, skua_duration timeout, bool closes, const char
 }
 
 int skua_pool_close(skua_pool *pool, skua_duration timeout) {
-    const skua__worker *const worker = skua__worker_here();
-    if (!pool && worker && skua__pool_is_default(worker->pool)) return -EINVAL;
-    return drain(pool, timeout, true, __func__);
+    if (pool) return drain(pool, timeout, true, __func__);
+    const skua__worker *const worker = skua__worker_here(); /* NULL means its own pool, or else the default one */
+    return worker && !skua__pool_is_default(worker->pool) ? -EDEADLK : -EINVAL;
 }
 
 int skua_pool_wait(skua_pool *pool, skua_duration timeout) { return drain(pool, timeout, false, __func__); }

@@ -86,27 +86,20 @@ void skua__post_accepted(skua_pool *pool, skua__post *post) {
     }
 }
 
-static SKUA__NOINLINE int submit_elsewhere(skua_pool *pool, skua_task_fn *fn, void *arg, skua__wait_kind kind,
-                                           skua_duration timeout, const char *call) {
+SKUA__NOINLINE int skua__submit_elsewhere(skua_pool *pool, skua_task_fn *fn, void *arg, skua__owner *owner,
+                                          skua_duration timeout, const skua__spawner *spawner) {
     skua__wait wait;
-    int status = skua__wait_begin(&wait, kind, timeout, call);
+    int status = skua__wait_begin(&wait, spawner->kind, timeout, spawner->call);
     if (status == 0) status = skua__pool_resolve(&pool);
-    return status < 0 ? status : skua__submit_outside(pool, skua__item_of(NULL, fn, arg), &wait);
-}
-
-SKUA__INLINE int submit(skua_pool *pool, skua_task_fn *fn, void *arg, skua__wait_kind kind, skua_duration timeout,
-                        const char *call) {
-    if (SKUA__UNLIKELY(!fn)) return -EINVAL;
-    const skua__item item = skua__item_of(NULL, fn, arg);
-    skua__worker *const worker = skua__worker_here();
-    if (worker && (!pool || pool == worker->pool) && timeout >= 0) return skua__submit_here(worker, item);
-    return submit_elsewhere(pool, fn, arg, kind, timeout, call);
+    return status < 0 ? status : skua__submit_outside(pool, skua__item_of(owner, fn, arg), &wait);
 }
 
 int skua_spawn(skua_pool *pool, skua_task_fn *fn, void *arg) {
-    return submit(pool, fn, arg, SKUA__WAIT_FINISH, SKUA_FOREVER, __func__);
+    static const skua__spawner spawner = {SKUA__WAIT_FINISH, __func__};
+    return SKUA__LIKELY(fn) ? skua__spawn(skua__worker_here(), pool, fn, arg, NULL, SKUA_FOREVER, &spawner) : -EINVAL;
 }
 
 int skua_submit(skua_pool *pool, skua_task_fn *fn, void *arg, skua_duration timeout) {
-    return submit(pool, fn, arg, SKUA__WAIT_GIVE, timeout, __func__);
+    static const skua__spawner spawner = {SKUA__WAIT_GIVE, __func__};
+    return SKUA__LIKELY(fn) ? skua__spawn(skua__worker_here(), pool, fn, arg, NULL, timeout, &spawner) : -EINVAL;
 }

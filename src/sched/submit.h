@@ -1,4 +1,4 @@
-/* Getting new work into a pool. Every function that takes a `pool` wants a resolved one. */
+/* Getting new work into a pool. Every function but skua__spawn() wants its `pool` resolved. */
 #ifndef SKUA_SCHED_SUBMIT_H
 #define SKUA_SCHED_SUBMIT_H
 
@@ -53,6 +53,24 @@ int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait);
 SKUA__INLINE int skua__submit(skua_pool *pool, skua__item item, skua__wait *wait) {
     skua__worker *const worker = skua__worker_in(pool);
     return worker ? skua__submit_here(worker, item) : skua__submit_outside(pool, item, wait);
+}
+
+/* A public call that starts a task, and how it waits for room. */
+typedef struct skua__spawner {
+    skua__wait_kind kind;
+    const char *call;
+} skua__spawner;
+
+/* The slow path of the next. It too takes the item in parts. */
+int skua__submit_elsewhere(skua_pool *pool, skua_task_fn *fn, void *arg, skua__owner *owner, skua_duration timeout,
+                           const skua__spawner *spawner);
+
+/* All that such a call does, given the caller's worker, if any, and the `pool` and `timeout` that the user passed. */
+SKUA__INLINE int skua__spawn(skua__worker *worker, skua_pool *pool, skua_task_fn *fn, void *arg, skua__owner *owner,
+                             skua_duration timeout, const skua__spawner *spawner) {
+    if (worker && (!pool || pool == worker->pool) && timeout >= 0)
+        return skua__submit_here(worker, skua__item_of(owner, fn, arg));
+    return skua__submit_elsewhere(pool, fn, arg, owner, timeout, spawner);
 }
 
 /* Accepts a task now, to be queued later: the pool does not drain until it has been posted and has run, or has been

@@ -54,6 +54,6 @@ skua__list skua__waiters_claim_all(skua__list *list) {
 }
 
 void skua__waiters_wake(skua__list claimed, int result) {
-    const skua__wake_order order = claimed.first == claimed.last ? SKUA__WAKE_NEXT : SKUA__WAKE_LAST;
+    const skua__wake_order order = skua__wake_order_for(&claimed);
     for (skua__node *node; (node = skua__list_pop(&claimed));) skua__wake(skua__waiter_at(node)->task, result, order);
 }

@@ -163,6 +163,11 @@ static inline void skua__waiters_drop_stale(skua__list *list) {
 /* Under the object's lock: empties the list, and returns the waiters that it claimed. */
 skua__list skua__waiters_claim_all(skua__list *list);
 
+/* A lone waiter is being answered, and goes next; a crowd keeps its order. */
+static inline skua__wake_order skua__wake_order_for(const skua__list *claimed) {
+    return claimed->first == claimed->last ? SKUA__WAKE_NEXT : SKUA__WAKE_LAST;
+}
+
 /* With the lock released: wakes a list of claimed waiters, in order. */
 void skua__waiters_wake(skua__list claimed, int result);
 

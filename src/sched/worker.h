@@ -145,11 +145,6 @@ SKUA__INLINE skua__worker *skua__worker_in(const skua_pool *pool) {
     return worker && worker->pool == pool ? worker : NULL;
 }
 
-SKUA__INLINE void skua__alarms_lock(skua__alarms *alarms) { skua__biased_lock_take(&alarms->lock, skua__seat_here()); }
-SKUA__INLINE void skua__alarms_unlock(skua__alarms *alarms) {
-    skua__biased_lock_release(&alarms->lock, skua__seat_here());
-}
-
 void skua__worker_set_here(skua__worker *worker);
 
 SKUA__INLINE skua__task *skua__worker_task(const skua__worker *worker) { return skua__task_of(worker->head.task); }

@@ -40,7 +40,7 @@ static void serve(skua_limiter *self, uint64_t state) {
     const bool listed = self->line.first || self->zero_waiters.first;
     skua__word_publish(&self->word, listed ? state | SKUA__WORD_LISTED : state & ~(uint64_t)SKUA__WORD_LISTED);
 
-    const skua__wake_order order = admitted.first == admitted.last ? SKUA__WAKE_NEXT : SKUA__WAKE_LAST;
+    const skua__wake_order order = skua__wake_order_for(&admitted);
     for (skua__node *node; (node = skua__list_pop(&admitted));) {
         skua__ticket *const ticket = ticket_at(node);
         if (ticket->granted)

@@ -43,10 +43,8 @@ static void print_text(FILE *out, const char *before, const char *text, const ch
 }
 
 static void print_function(skua__timeline *timeline, const char *before, uintptr_t fn) {
-    const skua__place place = skua__symbols_find(&timeline->symbols, fn);
     fprintf(timeline->out, "%s\"", before);
-    if (place.module) skua__text_escape(timeline->out, place.symbol ? place.symbol : place.module);
-    if (!place.symbol) fprintf(timeline->out, "+%#" PRIxPTR, place.module ? place.module_offset : fn);
+    skua__symbols_print(&timeline->symbols, timeline->out, fn);
     fputc('"', timeline->out);
 }
 

@@ -1,0 +1,74 @@
+#include "io/call.h"
+
+#include "io/reactors.h"
+
+/* Under the lock: the source in that reactor, with one more call counted, or NULL. */
+SKUA__INLINE skua__source *use_source(const skua_fd *fd, const skua__reactor *reactor) {
+    skua__source *source = fd->sources;
+    while (source && source->reactor != reactor) source = source->next;
+    if (source) source->calls++;
+    return source;
+}
+
+int skua__io_begin(skua__io *io, skua_fd *fd, skua__direction direction, skua__wait wait) {
+    const skua__reactor *const reactor = skua__reactor_here();
+    skua__fd_enter(fd);
+    fd->references++;
+    *io = (skua__io){.fd = fd, .source = use_source(fd, reactor), .direction = direction};
+    skua__lock_release(&fd->lock);
+    const int status = skua__wait_begin(&io->wait, wait.kind, wait.timeout, wait.call);
+    io->wait.expiry = wait.expiry;
+    return status;
+}
+
+/* Under the lock. A descriptor that has moved on leaves the sets where no call is using it. */
+static int add_source(skua__io *io, skua__reactor *reactor, skua__source *source) {
+    skua_fd *const fd = io->fd;
+    if (skua__load(&fd->is_shut, relaxed)) return 0;
+    if ((io->source = use_source(fd, reactor))) return 0;
+    const int status = skua__source_own(source, reactor, fd->raw);
+    if (status < 0) return status;
+    skua__fd_drop_idle_sources(fd);
+    skua__reactor_retain(reactor);
+    source->calls = 1;
+    source->next = fd->sources;
+    fd->sources = io->source = source;
+    io->seen = skua__load(&source->edges[io->direction], relaxed);
+    return 1;
+}
+
+/* Returns 1 if the source is new, and so will report what is ready already; 0 to try again first; or an error. */
+static SKUA__NOINLINE int find_source(skua__io *io) {
+    skua__reactor *reactor = NULL;
+    int status = skua__reactor_get(&reactor);
+    if (status < 0) return status;
+    skua__source *const source = skua__reactor_source(reactor, io->fd->raw);
+    if (!source) return -ENOMEM;
+    skua__lock_take(&io->fd->lock);
+    status = add_source(io, reactor, source);
+    skua__lock_release(&io->fd->lock);
+    return status;
+}
+
+int skua__io_await(skua__io *io) {
+    if (io->wait.timeout == SKUA_NOWAIT) return -ETIMEDOUT;
+    if (SKUA__UNLIKELY(!io->source)) {
+        const int status = find_source(io);
+        if (status <= 0) return status;
+    }
+    const int result = skua__source_await(io->source, io->direction, io->seen, &io->wait);
+    io->must_relay = result == SKUA__SOURCE_RELAY;
+    if (SKUA__UNLIKELY(result == -ESHUTDOWN)) io->fd = NULL;
+    if (SKUA__LIKELY(result != -ETIMEDOUT)) return result < 0 ? result : 0;
+    /* A stalled pool may ring the timeout before it collects an edge that came in time, so there is one last try. */
+    io->wait.timeout = SKUA_NOWAIT;
+    return 0;
+}
+
+void skua__io_end(skua__io *io) {
+    if (SKUA__UNLIKELY(!io->fd)) return;
+    if (SKUA__UNLIKELY(io->must_relay)) skua__source_relay(io->source, io->direction);
+    skua__lock_take(&io->fd->lock);
+    if (io->source) io->source->calls--;
+    skua__fd_leave(io->fd, 1);
+}
