@@ -3,7 +3,8 @@
  *
  * All three types are ready when zeroed and have nothing to destroy. A lock may be held across waits, and any task or
  * thread may unlock it. Cancellation and deadlines do not end a wait for a lock. The last user may free any of them
- * even though the unlock or signal that let it in has not returned.
+ * even though the unlock or signal that let it in has not returned. A lock that another thread held or was waiting for
+ * at a `fork()` must be zeroed before the child uses it.
  */
 #ifndef SKUA_MUTEX_H
 #define SKUA_MUTEX_H
@@ -29,7 +30,7 @@ static_assert(sizeof(skua_mutex) == 48, "the size is part of the ABI");
 
 /** @cond */
 /* The inline calls handle a mutex whose first word has no flag but these. Its second word is whom it favours. */
-enum { SKUA__MUTEX_LOCKED = 4, SKUA__MUTEX_CALM = 32 };
+enum { SKUA__MUTEX_LOCKED = 4, SKUA__MUTEX_BIASED = 32 };
 
 SKUA_SMALL_API void skua_mutex_lock(skua_mutex *mutex);
 SKUA_SMALL_API void skua_mutex_unlock(skua_mutex *mutex);
@@ -41,12 +42,13 @@ SKUA__INLINE SKUA__ATOMIC(uint64_t) *skua__mutex_word(skua_mutex *mutex) {
     return (SKUA__ATOMIC(uint64_t) *)(void *)mutex;
 }
 
-/* For a mutex that is locked and calm. False if the unlock needs an atomic instruction after all. */
+/* For a mutex that is locked, and seems to favour everyone. False if the unlock needs an atomic instruction after all.
+ */
 SKUA__INLINE bool skua__mutex_unlock_calmly(SKUA__ATOMIC(uint64_t) *word) {
     skua__seat_head *const seat = skua__seat_head_here();
     if (SKUA__UNLIKELY(!seat)) return false;
     const bool is_calm = skua__seat_enter(seat, word + 1) == SKUA__EVERYONE;
-    if (SKUA__LIKELY(is_calm)) skua__store(word, SKUA__MUTEX_CALM, release); /* pairs with every lock */
+    if (SKUA__LIKELY(is_calm)) skua__store(word, SKUA__MUTEX_BIASED, release); /* pairs with every lock */
     skua__seat_leave(seat);
     return is_calm;
 }
@@ -60,7 +62,7 @@ SKUA_SMALL_API void skua_mutex_lock(skua_mutex *mutex) {
     skua__worker_head *const worker = skua__worker_head_here();
     const int32_t budget = SKUA__LIKELY(worker) ? skua__load(&worker->budget, relaxed) - SKUA__COST_CALL : 0;
     uint64_t state = skua__load(word, relaxed);
-    if (SKUA__LIKELY(budget >= 0) && SKUA__LIKELY(!(state & ~(uint64_t)SKUA__MUTEX_CALM)) &&
+    if (SKUA__LIKELY(budget >= 0) && SKUA__LIKELY(!(state & ~(uint64_t)SKUA__MUTEX_BIASED)) &&
         /* Pairs with every unlock. */
         SKUA__LIKELY(skua__cas(word, &state, state + SKUA__MUTEX_LOCKED, acquire, relaxed))) {
         if (SKUA__LIKELY(worker)) skua__store(&worker->budget, budget, relaxed);
@@ -76,8 +78,8 @@ SKUA_API bool skua_mutex_trylock(skua_mutex *mutex);
 SKUA_SMALL_API void skua_mutex_unlock(skua_mutex *mutex) {
     SKUA__ATOMIC(uint64_t) *const word = skua__mutex_word(mutex);
     const uint64_t state = skua__load(word, relaxed);
-    if (SKUA__LIKELY(state == SKUA__MUTEX_LOCKED + SKUA__MUTEX_CALM) && skua__mutex_unlock_calmly(word)) return;
-    if (SKUA__UNLIKELY((state & ~(uint64_t)SKUA__MUTEX_CALM) != SKUA__MUTEX_LOCKED)) {
+    if (SKUA__LIKELY(state == SKUA__MUTEX_LOCKED + SKUA__MUTEX_BIASED) && skua__mutex_unlock_calmly(word)) return;
+    if (SKUA__UNLIKELY((state & ~(uint64_t)SKUA__MUTEX_BIASED) != SKUA__MUTEX_LOCKED)) {
         skua__mutex_unlock_slowly(mutex);
         return;
     }

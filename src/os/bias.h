@@ -10,8 +10,9 @@
  * was preempted may still write it long after another has taken its place. It names the lock, so that a revoker does
  * not wait for the favourite's turns at others.
  *
- * A lock may favour everyone instead, if its owner has another way to keep their turns apart. It is then not left held,
- * and a revoker waits for the marks on all seats. */
+ * A busy lock that no one waits for may be calm instead, and favour everyone, if it has another way to keep their turns
+ * apart. No one can answer for everyone, so ending a calm always takes a heavy fence, and a wait for the marks on all
+ * seats. To keep those rare, no lock in the process becomes calm for a while after one. */
 #ifndef SKUA_OS_BIAS_H
 #define SKUA_OS_BIAS_H
 
@@ -22,6 +23,8 @@
 #ifndef SKUA__BIAS_STREAK /* the model checker shrinks these */
 #define SKUA__BIAS_STREAK 1000
 #define SKUA__BIAS_PATIENCE 100 /* spins that a revoker gives the favourite to answer */
+#define SKUA__CALM_SETBACK 126  /* samples that a wait adds to those that a calm needs */
+#define SKUA__CALM_BAN 1000000  /* that while, in nanoseconds */
 #endif
 
 enum { SKUA__BIAS_SAMPLES = 10 }; /* the fewest that make a streak; with fewer, chance would earn many a bias */
@@ -30,10 +33,11 @@ enum { SKUA__BIAS_SAMPLES = 10 }; /* the fewest that make a streak; with fewer, 
 typedef struct skua__bias {
     skua__favourite favourite; /* perhaps marked as asked; written as bias.c says */
     skua__trail last;
-    /* Under the lock. */
-    uint16_t streak; /* of that worker's turns */
-    uint8_t doublings;
-    int8_t calm; /* samples toward a bias to everyone: see sync/mutex.c */
+    /* The holder's, or a revoker's. Mere advice, and atomic only because a mutex may be unlocked by another while its
+     * holder is still counting. */
+    SKUA__ATOMIC(uint16_t) streak; /* of that worker's turns */
+    SKUA__ATOMIC(uint8_t) doublings;
+    SKUA__ATOMIC(int8_t) calm; /* samples toward one */
 } skua__bias;
 
 SKUA__INLINE void skua__bias_leave(skua__seat *seat) { skua__seat_leave(&seat->head); }
@@ -48,24 +52,41 @@ SKUA__INLINE bool skua__bias_enter(const skua__bias *bias, skua__seat *seat) {
     return true;
 }
 
-/* For the lock's holder: counts an ordinary turn, as a sample of that many. True if `seat` had the last one too. */
-SKUA__INLINE bool skua__bias_count_turns(skua__bias *bias, skua__seat *seat, unsigned turns) {
-    const unsigned most = (unsigned)SKUA__BIAS_STREAK / SKUA__BIAS_SAMPLES + 1;
+/* For the lock's holder: counts an ordinary turn, as a sample of `turns` that add to the streak if `would_gain`. True
+ * if `seat` had the last one too. */
+SKUA__INLINE bool skua__bias_count_sample(skua__bias *bias, skua__seat *seat, unsigned turns, bool would_gain) {
+    const unsigned most = would_gain ? (unsigned)SKUA__BIAS_STREAK / SKUA__BIAS_SAMPLES + 1 : 0;
     const bool is_same = skua__trail_follow(&bias->last, seat, turns);
-    bias->streak = (uint16_t)((bias->streak + skua__fewer(turns, most)) * is_same);
+    const unsigned streak = skua__load(&bias->streak, relaxed) + skua__fewer(turns, most);
+    skua__store(&bias->streak, (uint16_t)(streak * is_same), relaxed);
     return is_same;
 }
 
-SKUA__INLINE bool skua__bias_is_earned(const skua__bias *bias, const skua__seat *seat) {
-    return SKUA__UNLIKELY(bias->streak >= (unsigned)SKUA__BIAS_STREAK << bias->doublings) && seat;
+SKUA__INLINE bool skua__bias_count_turn(skua__bias *bias, skua__seat *seat) {
+    return skua__bias_count_sample(bias, seat, 1, true);
 }
 
-/* Takes the place of the release, and is likewise the last access to the lock. */
+SKUA__INLINE bool skua__bias_is_earned(const skua__bias *bias, const skua__seat *seat) {
+    const unsigned needed = (unsigned)SKUA__BIAS_STREAK << skua__load(&bias->doublings, relaxed);
+    return SKUA__UNLIKELY(skua__load(&bias->streak, relaxed) >= needed) && seat;
+}
+
+/* Whether a sample of `turns` counts toward a calm. A small one means slow calls, which have nothing to gain. */
+SKUA__INLINE bool skua__bias_is_full_sample(unsigned turns) { return 4 * turns >= (unsigned)SKUA__BIAS_STREAK; }
+
+/* For the holder of a lock that no one waits for: counts such a sample. True if the lock may now be calm. */
+bool skua__bias_count_calm(skua__bias *bias);
+
+/* For a holder that had to wait. */
+static inline void skua__bias_put_off_calm(skua__bias *bias) { skua__store(&bias->calm, -SKUA__CALM_SETBACK, relaxed); }
+
+/* For a seat, or for SKUA__EVERYONE. Where it takes the place of a release, it is likewise the last access to the lock.
+ */
 SKUA__INLINE void skua__bias_grant(skua__bias *bias, uintptr_t favourite) {
     skua__store(&bias->favourite, favourite, release); /* pairs with the revoker that asks */
 }
 
-/* For one that has found the lock held. True if a favourite had it, and the caller now does. */
+/* For one that has found the lock held or calm. True if it has ended a bias: if that was to a seat, it has the lock. */
 bool skua__bias_revoke(skua__bias *bias, const skua__seat *seat);
 
 /* ---- The short internal lock, with a bias ---- */
@@ -92,7 +113,7 @@ SKUA__INLINE void skua__biased_lock_release(skua__biased_lock *self, skua__seat 
         skua__bias_leave(seat);
         return;
     }
-    skua__bias_count_turns(&self->bias, seat, 1);
+    skua__bias_count_turn(&self->bias, seat);
     if (skua__bias_is_earned(&self->bias, seat))
         skua__bias_grant(&self->bias, (uintptr_t)seat);
     else

@@ -3,13 +3,12 @@
 #include "os/clock.h"
 #include "os/lock.h"
 
-#ifndef SKUA__SEATS /* the checkers shrink this */
-#define SKUA__SEATS 1024
-#endif
+enum {
+    SEATS = 1024,
+    LONGEST_COLLISION = 20000, /* in a longer one the holder was slow or preempted, which is another matter */
+};
 
-enum { LONGEST_COLLISION = 20000 }; /* in a longer one the holder was slow or preempted, which is another matter */
-
-static skua__seat seats[SKUA__SEATS];
+static skua__seat seats[SEATS]; /* the first free one is taken, so those never used come last */
 
 /* Exported, because the inline unlock reads it; and only ever from assembly. */
 SKUA_API __attribute__((used)) SKUA__THREAD_LOCAL skua__seat *skua__this_seat;
@@ -22,18 +21,22 @@ void skua__seat_await(const skua__seat *seat, const skua__favourite *lock) {
 }
 
 void skua__seats_await(const skua__favourite *lock) {
-    for (const skua__seat *seat = seats; seat < seats + SKUA__SEATS; seat++) skua__seat_await(seat, lock);
+    for (const skua__seat *seat = seats; seat < seats + SEATS && skua__load(&seat->state, relaxed) != SKUA__SEAT_UNUSED;
+         seat++)
+        skua__seat_await(seat, lock);
 }
 
 skua__seat *skua__seat_take(void) {
-    for (skua__seat *seat = seats; seat < seats + SKUA__SEATS; seat++) /* Pairs with skua__seat_vacate(). */
-        if (!skua__load(&seat->is_taken, relaxed) && !skua__exchange(&seat->is_taken, true, acquire)) return seat;
+    for (skua__seat *seat = seats; seat < seats + SEATS; seat++) /* Pairs with skua__seat_vacate(). */
+        if (skua__load(&seat->state, relaxed) != SKUA__SEAT_TAKEN &&
+            skua__exchange(&seat->state, SKUA__SEAT_TAKEN, acquire) != SKUA__SEAT_TAKEN)
+            return seat;
     return NULL;
 }
 
 void skua__seat_vacate(skua__seat *seat) {
     /* Pairs with skua__seat_take(), and passes on what was done under the bias. */
-    if (seat) skua__store(&seat->is_taken, false, release);
+    if (seat) skua__store(&seat->state, SKUA__SEAT_VACATED, release);
 }
 
 void skua__seat_lose_time(skua__seat *seat, int64_t since) {
@@ -50,6 +53,6 @@ skua__losses skua__seat_collect_losses(skua__seat *seat) {
 
 /* A thread that has vanished may have been looking at a free mutex, and would hold up its revoker for ever. */
 void skua__seats_reset(void) {
-    for (skua__seat *seat = seats; seat < seats + SKUA__SEATS; seat++)
+    for (skua__seat *seat = seats; seat < seats + SEATS; seat++)
         if (skua__load(&seat->head.inside, relaxed)) skua__store(&seat->head.inside, NULL, relaxed);
 }

@@ -13,10 +13,12 @@ typedef struct skua__losses {
     int64_t hops;  /* locks that came from another thread by way of a wait */
 } skua__losses;
 
+typedef enum skua__seat_state { SKUA__SEAT_UNUSED, SKUA__SEAT_TAKEN, SKUA__SEAT_VACATED } skua__seat_state;
+
 /* One thread's at a time. Never freed, since a lock may remember it for ever. A thread without one passes NULL. */
 typedef struct skua__seat {
     alignas(SKUA__CACHE_LINE) skua__seat_head head;
-    SKUA__ATOMIC(bool) is_taken;
+    SKUA__ATOMIC(skua__seat_state) state;
     skua__losses losses;
 } skua__seat;
 

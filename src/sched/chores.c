@@ -27,7 +27,7 @@ static void renew_budget(skua__worker *worker, int64_t elapsed) {
         allowance = (int32_t)((int64_t)allowance * ROUND_TARGET / elapsed);
     else if (elapsed < ROUND_TARGET)
         allowance = allowance < MAX_ALLOWANCE / 2 ? 2 * allowance + SKUA__COST_START : MAX_ALLOWANCE;
-    /* Or in a regular loop the budget would always run out in the same call: see skua__checkpoint(). */
+    /* Or in a regular loop the budget would always run out in the same call: see skua__budget_sampled(). */
     allowance -= (int32_t)skua__worker_random(worker, (uint32_t)allowance / JITTER_FRACTION + 1);
     worker->chores.allowance = allowance;
     skua__store(&worker->head.budget, allowance, relaxed);

@@ -11,7 +11,7 @@
  *   that did not either naps, so that it will look again, or pays for a heavy fence.
  *
  * A napper may decline kinds of work that it has seen and judged not worth stealing. Producers of those then make no
- * system call, and the work waits for one nap at most. */
+ * system call, and the napper judges the work afresh after each nap. */
 #ifndef SKUA_SCHED_IDLE_H
 #define SKUA_SCHED_IDLE_H
 

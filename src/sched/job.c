@@ -135,8 +135,10 @@ static void call_job(const skua_job *job, uintptr_t state) {
 
 /* Joins touch no lock, so a huddle must not count them. */
 static void cooperate_in_join(void) {
-    const unsigned joins = skua__cooperate();
-    if (joins) skua__worker_here()->chores.progress -= (int64_t)(joins - 1) * SKUA__COST_CALL;
+    skua__worker *const worker = skua__worker_here();
+    if (!skua__charge_call(worker)) return;
+    worker->chores.progress -= skua__budget_sampled(worker); /* before the checkpoint can review it */
+    skua__checkpoint(worker);
 }
 
 void skua__join_slowly(skua_job *job) {

@@ -93,11 +93,11 @@ void skua_yield(void) {
 }
 
 unsigned skua__checkpoint(skua__worker *worker) {
+    const unsigned calls = 1 + (unsigned)skua__budget_sampled(worker) / SKUA__COST_CALL;
     if (!skua__worker_may_suspend(worker)) {
         skua__store(&worker->head.budget, 0, relaxed);
-        return 1;
+        return calls;
     }
-    const unsigned calls = 1 + (unsigned)worker->chores.allowance / SKUA__COST_CALL;
     const int error = *worker->thread_state.errno_location; /* an alarm may run a cancel hook */
     skua__chores_do(worker);
     *worker->thread_state.errno_location = error;

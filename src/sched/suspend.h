@@ -13,11 +13,17 @@ SKUA__INLINE bool skua__charge_call(skua__worker *worker) {
 }
 
 /* Does the worker's chores, and lets others run if the task has had its slice. It may return on another thread.
- * The call in which the budget runs out is a random sample of what it went on: returns how many calls it stands for. */
+ * Returns skua__budget_sampled() as a number of calls, with this one. */
 unsigned skua__checkpoint(skua__worker *worker);
 
 SKUA__INLINE bool skua__worker_may_suspend(const skua__worker *worker) {
     return !skua__worker_task(worker)->pinned && !worker->hooks;
+}
+
+/* The call in which the budget runs out is a random sample of what it went on. Before that call's checkpoint, this is
+ * how much of the budget it stands for. */
+static inline int32_t skua__budget_sampled(const skua__worker *worker) {
+    return skua__worker_may_suspend(worker) ? worker->chores.allowance : 0;
 }
 
 #endif

@@ -2,16 +2,17 @@
  * sampled: counting each would cost as much as its atomic instruction. The samples may earn it one of two biases
  * (os/bias.h):
  * - A worker that has it to itself, in a tight loop, keeps the guard, and locks and unlocks with plain stores.
- * - Otherwise a busy mutex that no one waits for becomes CALM, and favours everyone: any worker unlocks it with a plain
- *   store. That would wipe out a waiter's flags, so the word has none while it is calm, and a waiter revokes first.
+ * - Otherwise a busy mutex that no one waits for becomes calm: any worker unlocks it with a plain store. That would
+ * wipe out a waiter's flags, so the word has none meanwhile, and a waiter ends the calm first.
  *
  * An unlock frees the mutex and wakes one waiter to compete for it, so a running task keeps it moving instead of every
  * turn costing a switch. Until that waiter has had its try, unlocks wake no other. If it loses it goes back to the head
  * of the line, and once it has waited long enough it asks for a hand-off: the next unlock leaves the mutex locked, for
  * it. Nothing interrupts a waiter, so whoever is listed is still waiting.
  *
- * The inline unlock subtracts LOCKED, which is cheaper than a compare-and-swap but cannot fail. If a waiter has slipped
- * in just before, the mutex does not count as free, and the unlocker puts LOCKED back and starts again. */
+ * Without a bias, the inline unlock subtracts LOCKED, which is cheaper than a compare-and-swap but cannot fail. If a
+ * waiter has slipped in just before, the mutex does not count as free: the unlocker puts LOCKED back and starts again.
+ */
 #include <skua/base.h>
 #define SKUA_SMALL_API SKUA_API /* this file also exports the inline calls */
 #include "sync/mutex.h"
@@ -23,24 +24,19 @@
 
 enum {
     LOCKED = SKUA__MUTEX_LOCKED,
-    CALM = SKUA__MUTEX_CALM,
-    WAKING = 8,    /* a woken waiter has yet to try; it clears this */
-    HAND_OFF = 16, /* the head of the line is starving */
+    BIASED = SKUA__MUTEX_BIASED, /* to one worker if it is guarded too, or else to everyone */
+    WAKING = 8,                  /* a woken waiter has yet to try; it clears this */
+    HAND_OFF = 16,               /* the head of the line is starving */
 };
 
 enum {
     PATIENCE_NANOSECONDS = 1000000,
     SPIN_ROUNDS = 4,
     CALM_SPIN_ROUNDS = 7, /* about what a heavy fence costs */
-    /* From one call to the next. Any more work hides the atomic instruction, but not the favourite's longer path. */
+    /* The most between the calls of a tight loop. In any other the processor hides an atomic instruction behind the
+     * work, better than it does the favourite's longer path. */
     TIGHT_NANOSECONDS = 12,
-    CALM_SAMPLES = 2, /* that make a mutex calm; a single one may well fall on a mutex that is used once */
 };
-
-/* How many more it takes after a wait or a calm: over 30,000 turns, which pay for the next fence. */
-#ifndef SKUA__CALM_SETBACK /* the checkers shrink this */
-#define SKUA__CALM_SETBACK 126
-#endif
 
 typedef enum turn { TURN_TO_TRY, TURN_TO_OWN } turn; /* what a waiter is woken with */
 
@@ -58,7 +54,7 @@ static uint64_t settle(skua__mutex *self, uint64_t unwanted) {
         const uint64_t state = skua__load(&self->word, relaxed);
         if (!is_unsettled(state) && !(state & unwanted)) return state;
         if (state & (SKUA__WORD_GUARD | unwanted) && skua__bias_revoke(&self->bias, skua__seat_here()))
-            skua__fetch_and(&self->word, ~(uint64_t)(SKUA__WORD_GUARD | CALM), release); /* pairs with every lock */
+            skua__fetch_and(&self->word, ~(uint64_t)(SKUA__WORD_GUARD | BIASED), release); /* pairs with every lock */
         else
             skua__backoff(&round);
     }
@@ -67,7 +63,7 @@ static uint64_t settle(skua__mutex *self, uint64_t unwanted) {
 /* If the mutex favours the caller, changes LOCKED from `from` to `to` and returns true. */
 SKUA__INLINE bool change_as_favourite(skua__mutex *self, skua__seat *seat, uint64_t from, uint64_t to) {
     if (!skua__bias_enter(&self->bias, seat)) return false;
-    const uint64_t state = skua__load(&self->word, relaxed);
+    const uint64_t state = skua__load(&self->word, acquire); /* pairs with an unlock that crossed the grant */
     const bool changes = (state & LOCKED) == from;
     if (SKUA__LIKELY(changes)) skua__store(&self->word, state - from + to, relaxed);
     skua__bias_leave(seat);
@@ -76,23 +72,19 @@ SKUA__INLINE bool change_as_favourite(skua__mutex *self, skua__seat *seat, uint6
 
 /* Whether `state` is locked, and its unlock has no one to wake. That stays so while a favourite has the guard. */
 SKUA__INLINE bool is_quietly_locked(uint64_t state) {
-    return (state & ~(uint64_t)(state & WAKING ? WAKING | SKUA__WORD_LISTED : CALM)) == LOCKED;
+    return (state & ~(uint64_t)(state & WAKING ? WAKING | SKUA__WORD_LISTED : BIASED)) == LOCKED;
 }
 
-/* For the holder, which has earned the bias. */
-static SKUA__COLD void keep_guard(skua__mutex *self, const skua__seat *seat) {
-    const uint64_t state = settle(self, CALM);
-    if (is_quietly_locked(state) && skua__word_try_guard(&self->word, state))
-        skua__bias_grant(&self->bias, (uintptr_t)seat);
-}
-
-/* For the holder. */
-static void count_toward_calm(skua__mutex *self) {
-    uint64_t state = LOCKED;
-    if (skua__load(&self->word, relaxed) != state || ++self->bias.calm < CALM_SAMPLES) return;
-    self->bias.calm = -SKUA__CALM_SETBACK;
+/* For the holder: grants a bias, unless the word has changed from `state`. */
+static void grant(skua__mutex *self, uint64_t state, uintptr_t favourite) {
+    const uint64_t flags = favourite == SKUA__EVERYONE ? BIASED : BIASED | SKUA__WORD_GUARD;
     /* Unchecked acquire: the model keeps stores in order. Pairs with the last revoker, which cleared the favourite. */
-    if (skua__cas(&self->word, &state, LOCKED | CALM, acquire, relaxed)) skua__bias_grant(&self->bias, SKUA__EVERYONE);
+    if (skua__cas(&self->word, &state, state | flags, acquire, relaxed)) skua__bias_grant(&self->bias, favourite);
+}
+
+static SKUA__COLD void favour(skua__mutex *self, const skua__seat *seat) {
+    const uint64_t state = settle(self, BIASED);
+    if (is_quietly_locked(state)) grant(self, state, (uintptr_t)seat);
 }
 
 /* What one lock call counts for. */
@@ -103,17 +95,15 @@ typedef struct sample {
 
 #define ONE_TURN ((sample){1, true})
 
-/* For the holder, while the mutex has no favourite. */
+/* For the holder, while no worker keeps the guard. */
 SKUA__INLINE void count(skua__mutex *self, sample taken) {
     skua__seat *const seat = skua__seat_here();
-    if (!taken.is_tight) {
-        skua__trail_follow(&self->bias.last, seat, taken.turns);
-    } else if (skua__bias_count_turns(&self->bias, seat, taken.turns)) {
-        if (skua__bias_is_earned(&self->bias, seat)) keep_guard(self, seat);
-        return;
+    if (skua__bias_count_sample(&self->bias, seat, taken.turns, taken.is_tight) && taken.is_tight) {
+        if (skua__bias_is_earned(&self->bias, seat)) favour(self, seat);
+    } else if (skua__bias_is_full_sample(taken.turns) && skua__load(&self->word, relaxed) == LOCKED &&
+               skua__bias_count_calm(&self->bias)) {
+        grant(self, LOCKED, SKUA__EVERYONE);
     }
-    /* A smaller sample means slow calls, which have nothing to gain. */
-    if (4 * taken.turns >= (unsigned)SKUA__BIAS_STREAK) count_toward_calm(self);
 }
 
 /* May fail although the mutex is free. */
@@ -127,16 +117,16 @@ SKUA__INLINE bool try_lock(skua__mutex *self, sample taken) {
 
 /* Outlasts a short critical section on another thread. Pointless once others have had to wait. */
 static bool spin_for(skua__mutex *self) {
-    const unsigned rounds = settle(self, 0) & CALM ? CALM_SPIN_ROUNDS : SPIN_ROUNDS;
+    const unsigned rounds = settle(self, 0) & BIASED ? CALM_SPIN_ROUNDS : SPIN_ROUNDS;
     for (unsigned round = 0; !try_lock(self, ONE_TURN); skua__backoff(&round))
-        if (round == rounds || skua__load(&self->word, relaxed) & ~(uint64_t)(LOCKED | CALM)) return false;
+        if (round == rounds || skua__load(&self->word, relaxed) & ~(uint64_t)(LOCKED | BIASED)) return false;
     return true;
 }
 
 /* Locks and returns true, or returns false holding the guard, with the state in `*state`. Either way clears `mine`. */
 static bool lock_or_guard(skua__mutex *self, uint64_t mine, uint64_t *state) {
     for (;;) {
-        uint64_t seen = settle(self, CALM);
+        uint64_t seen = settle(self, BIASED);
         *state = seen & ~mine;
         if (seen & LOCKED) {
             if (skua__word_try_guard(&self->word, seen)) return false;
@@ -167,8 +157,8 @@ static SKUA__NOINLINE void lock_slowly(skua__mutex *self, const char *call) {
         if (skua__wait_park(&wait, self) == TURN_TO_OWN) break;
     }
     skua__seat *const seat = skua__seat_here();
-    if (!skua__bias_count_turns(&self->bias, seat, 1)) skua__seat_count_hop(seat);
-    self->bias.calm = -SKUA__CALM_SETBACK;
+    if (!skua__bias_count_turn(&self->bias, seat)) skua__seat_count_hop(seat);
+    skua__bias_put_off_calm(&self->bias);
 }
 
 /* Called with the guard. */
@@ -241,7 +231,7 @@ void skua__mutex_unlock_slowly(skua_mutex *mutex) { unlock((skua__mutex *)mutex,
 void skua__mutex_unlock_again(skua_mutex *mutex, uint64_t state) {
     skua__mutex *const self = (skua__mutex *)mutex;
     expect_locked(state, unlock_call);
-    if (is_quietly_locked(state)) return; /* only CALM had changed */
+    if (state == LOCKED || state & BIASED) return; /* a bias had ended or begun, and there is no one to wake */
     /* A waiter that has the guard puts it back unawares, as it publishes. Adding, unlike storing, passes on what an
      * earlier waiter released. */
     if (!(state & SKUA__WORD_GUARD)) skua__fetch_add(&self->word, LOCKED, relaxed);

@@ -8,7 +8,7 @@
 
 typedef struct SKUA__OVERLAY skua__mutex {
     skua__word word;
-    skua__bias bias; /* of the guard; its streak is under the mutex itself */
+    skua__bias bias; /* its counts are under the mutex itself */
     skua__list waiters;
 } skua__mutex;
 

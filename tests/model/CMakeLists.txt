@@ -32,7 +32,7 @@ endfunction()
 
 set(small_injector SKUA__INJECTOR_SLOTS=2 SKUA__INJECTOR_PATIENCE=1)
 set(small_deque SKUA__DEQUE_CAPACITY=2 SKUA__DEQUE_CALM_POPS=2 SKUA__DEQUE_PATIENCE=1)
-set(small_bias SKUA__BIAS_STREAK=1 SKUA__BIAS_PATIENCE=2 SKUA__CALM_SETBACK=0 SKUA__SEATS=3)
+set(small_bias SKUA__BIAS_STREAK=1 SKUA__BIAS_PATIENCE=2 SKUA__CALM_SETBACK=0 SKUA__CALM_BAN=0)
 set(wait_layer waiters.c sched/cancel.c sched/scope.c sched/wait.c)
 
 skua_add_model(injector RUNS 50000 SOURCES struct/injector.c DEFINES ${small_injector})

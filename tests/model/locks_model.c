@@ -6,20 +6,20 @@
 #include <skua/mutex.h>
 #include <skua/waitgroup.h>
 
-enum { USERS = 3 };
+enum { USERS = 3, POSTS = 6 };
 
 static struct shared {
     skua_mutex mutex;
     skua_cond cond;
     skua_rwlock rwlock;
     skua_waitgroup group;
-    unsigned value, parts[USERS]; /* plain, so that a missing ordering shows as a data race */
+    unsigned value, parts[POSTS]; /* plain, so that a missing ordering shows as a data race */
 } * shared;
 
-static unsigned increments;
+static unsigned increments, posts;
 
 static void create(void) {
-    increments = 0;
+    increments = posts = 0;
     waiters_create();
     shared = skua__alloc_lines(sizeof *shared);
 }
@@ -28,16 +28,20 @@ static void create_perhaps_calm(void) {
     create();
     if (model_random(2)) return;
     skua__mutex *const mutex = (skua__mutex *)&shared->mutex;
-    skua__store(&mutex->word, SKUA__MUTEX_CALM, relaxed);
+    skua__store(&mutex->word, SKUA__MUTEX_BIASED, relaxed);
     skua__store(&mutex->bias.favourite, SKUA__EVERYONE, relaxed);
 }
 
 static void free_shared(void) { skua__free_lines(shared, sizeof *shared); }
 
-static void check_value(void) {
-    MODEL_CHECK(shared->value == increments);
+static void destroy(void) {
     free_shared();
     waiters_destroy();
+}
+
+static void check_value(void) {
+    MODEL_CHECK(shared->value == increments);
+    destroy();
 }
 
 static unsigned increment(void) {
@@ -66,6 +70,27 @@ static void free_if_last(void) {
 }
 
 static void last_mutex_user_frees(void) { waiters_run_seated(free_if_last); }
+
+/* As a binary semaphore: the poster may unlock before the taker's lock call has returned. */
+static void take_posts(void) {
+    for (; increments < POSTS; increments++) {
+        const unsigned finished = posts;
+        if (model_random(2) || !skua_mutex_trylock(&shared->mutex)) skua_mutex_lock(&shared->mutex);
+        MODEL_CHECK(!finished || shared->parts[finished - 1]);
+    }
+}
+
+static void post(void) {
+    for (; increments < POSTS; model_yield()) {
+        const bool was_taken = !skua_mutex_trylock(&shared->mutex);
+        if (was_taken) shared->parts[posts] = 1;
+        skua_mutex_unlock(&shared->mutex);
+        posts += was_taken;
+    }
+}
+
+static void post_taker(void) { waiters_run_seated(take_posts); }
+static void poster(void) { waiters_run_seated(post); }
 
 static void rwlock_user(void) {
     for (unsigned n = 1 + model_random(2); n; n--) {
@@ -136,6 +161,7 @@ MODEL_SCENARIOS(
      create_perhaps_calm,
      {last_mutex_user_frees, last_mutex_user_frees, last_mutex_user_frees},
      waiters_destroy},
+    {"mutex_may_be_unlocked_as_soon_as_it_is_locked", create_perhaps_calm, {post_taker, poster}, destroy},
     {"rwlock_excludes", create, {rwlock_user, rwlock_user, rwlock_user}, check_value},
     {"no_signal_is_lost", create, {signaller, impatient_waiter, patient_waiter}, check_value},
     {"group_releases_every_waiter", create_group, {do_part, do_part, wait_for_parts, wait_for_parts}, check_value},

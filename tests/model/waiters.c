@@ -26,7 +26,15 @@ void skua__wake_from_afar(skua__task *task) { skua__parker_signal(&task->parker)
 
 void skua__task_clean(skua__task *task) { model_fail("task %p ends, which no model does", (void *)task); }
 
+/* Seats outlast a run, and a revoker reads all that were ever used: so each run begins by using the same ones. */
+static void use_seats(void) {
+    skua__seat *seats[MODEL_THREADS];
+    for (int i = 0; i < MODEL_THREADS; i++) seats[i] = skua__seat_take();
+    for (int i = 0; i < MODEL_THREADS; i++) skua__seat_vacate(seats[i]);
+}
+
 void waiters_create(void) {
+    use_seats();
     members = skua__alloc_lines(MODEL_THREADS * sizeof *members);
     for (int i = 0; i < MODEL_THREADS; i++) {
         members[i].task.pool = &pool;

@@ -39,6 +39,18 @@ TASK(keep_waiting_for_an_idle_pool) {
     skua_pool_destroy(idle);
 }
 
+static skua_result return_nothing(UNUSED void *arg) { return (skua_result){0}; }
+
+TASK(keep_starting_futures_elsewhere) {
+    skua_pool *const elsewhere = fixed_pool(1);
+    while (!go) {
+        skua_future *future = NULL;
+        OK(skua_async(&future, elsewhere, return_nothing, NULL));
+        skua_future_release(future);
+    }
+    finish_pool(elsewhere);
+}
+
 static void skip_range(UNUSED size_t begin, UNUSED size_t end, UNUSED void *arg) {}
 
 TASK(keep_looping_over_one_index) {
@@ -85,6 +97,9 @@ Test(fairness, a_loop_of_calls_that_never_wait_starves_nothing) { check_starves_
 Test(fairness, a_loop_of_spawns_and_waits_starves_nothing) { check_starves_nothing(keep_calling_back); }
 Test(fairness, a_loop_of_waits_for_an_idle_pool_starves_nothing) {
     check_starves_nothing(keep_waiting_for_an_idle_pool);
+}
+Test(fairness, a_loop_of_futures_for_another_pool_starves_nothing) {
+    check_starves_nothing(keep_starting_futures_elsewhere);
 }
 Test(fairness, a_loop_of_loops_too_short_to_split_starves_nothing) {
     check_starves_nothing(keep_looping_over_one_index);

@@ -11,7 +11,7 @@ static skua_mutex mutex;
 static const skua__mutex *const inner = (const skua__mutex *)&mutex;
 static long counted; /* under the mutex */
 
-static bool is_calm(void) { return inner->word & SKUA__MUTEX_CALM && inner->bias.favourite == SKUA__EVERYONE; }
+static bool is_calm(void) { return inner->word & SKUA__MUTEX_BIASED && inner->bias.favourite == SKUA__EVERYONE; }
 static bool is_biased(void) { return inner->bias.favourite == (uintptr_t)skua__seat_here(); }
 
 /* Takes a turn in which the budget runs out, as if that had taken a millisecond or no time at all. */
@@ -77,7 +77,7 @@ TEST_ON_ONE_WORKER(a_tight_loop_earns_the_bias_without_a_calm) {
 TEST_ON_ONE_WORKER(a_tight_loop_turns_a_calm_into_the_bias) {
     become_calm(NULL);
     EQ(samples_until(is_biased, TIGHT), SKUA__BIAS_SAMPLES);
-    EQ(inner->word, SKUA__WORD_GUARD);
+    EQ(inner->word, SKUA__WORD_GUARD | SKUA__MUTEX_BIASED);
 }
 
 static void keep_one_waiting(skua_pool *pool) {
@@ -93,8 +93,18 @@ static void keep_one_waiting(skua_pool *pool) {
 TEST_ON_ONE_WORKER(a_wait_ends_the_calm_and_puts_off_the_next) {
     for (int round = 0; round < 3; round++) {
         keep_one_waiting(arg);
+        nap(SKUA__CALM_BAN);
         EQ(samples_until(is_calm, LOOSE), SAMPLES_AFTER_A_WAIT);
     }
+}
+
+TEST_ON_ONE_WORKER(no_mutex_becomes_calm_just_after_a_calm_has_ended) {
+    become_calm(NULL);
+    const int64_t began = skua_now();
+    samples_until(is_biased, TIGHT);
+    mutex = (skua_mutex){0};
+    POLL_UNTIL(is_calm(), take_sample(FULL_ALLOWANCE, LOOSE), CHECK(is_calm()));
+    LE(SKUA__CALM_BAN, skua_now() - began);
 }
 
 Test(calm, a_plain_thread_that_waits_is_woken) {
@@ -115,7 +125,7 @@ Test(calm, anyone_may_lock_and_unlock_and_it_stays_calm) {
     CHECK(skua_mutex_trylock(&mutex));
     run_in_task(NULL, unlock, NULL);
     take_turn(NULL);
-    EQ(inner->word, SKUA__MUTEX_CALM);
+    EQ(inner->word, SKUA__MUTEX_BIASED);
 }
 
 TASK(take_turns) {
@@ -126,6 +136,7 @@ Test(calm, it_excludes_while_its_users_end_the_calm) {
     skua_pool *const pool = fixed_pool(2);
     for (int round = 1; round <= 5; round++) {
         mutex = (skua_mutex){0};
+        nap(SKUA__CALM_BAN);
         run_in_task(pool, become_calm, NULL);
         spawn_many(pool, USERS - 1, take_turns);
         take_turns(NULL);
