@@ -52,7 +52,8 @@ static skua__owner outside_jobs = {run_outside_job};
 static int send_job(skua_pool *pool, skua_job *job, skua_duration timeout, const char *call) {
     if (!skua__worker_here() && skua__keys_finish_at_thread_exit() < 0) return -ENOMEM;
     skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, timeout, call);
-    return skua__submit_outside(pool, skua__item_of(&outside_jobs, job->fn, job), &wait);
+    skua__item item = skua__item_of(&outside_jobs, job->fn, job);
+    return skua__submit_outside(pool, &item, &wait);
 }
 
 static void init_job(skua_job *job, skua_task_fn *fn, void *arg) {

@@ -19,12 +19,12 @@ static int admit(skua_pool *pool) {
     return -ESHUTDOWN;
 }
 
-static int inject(skua_pool *pool, skua__item item) {
+static int inject(skua_pool *pool, skua__item *item) {
     const int status = admit(pool);
     if (status < 0) return status;
-    item.owner |= SKUA__OWNER_URGENT;
-    skua__event_spawn(item); /* first, or its start could come before it */
-    if (SKUA__UNLIKELY(skua__load(&pool->stackless, relaxed) || !skua__injector_push(&pool->injector, &item))) {
+    item->owner |= SKUA__OWNER_URGENT;
+    skua__event_spawn(*item); /* first, or its start could come before it */
+    if (SKUA__UNLIKELY(skua__load(&pool->stackless, relaxed) || !skua__injector_push(&pool->injector, item))) {
         retract(pool);
         return -ENOMEM;
     }
@@ -32,10 +32,10 @@ static int inject(skua_pool *pool, skua__item item) {
     return 0;
 }
 
-static int inject_bounded(skua_pool *pool, skua__item item, skua__wait *wait) {
+static int inject_bounded(skua_pool *pool, skua__item *item, skua__wait *wait) {
     int status = skua__room_take(pool, wait);
     if (status < 0) return status;
-    item.owner |= SKUA__OWNER_BOUNDED;
+    item->owner |= SKUA__OWNER_BOUNDED;
     status = inject(pool, item);
     if (status < 0) skua__room_release(pool);
     return status;
@@ -47,7 +47,7 @@ int skua__submit_cramped(skua__worker *worker, skua_task_fn *fn, void *arg, uint
     return 0;
 }
 
-int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait) {
+int skua__submit_outside(skua_pool *pool, skua__item *item, skua__wait *wait) {
     skua__pool_retain(pool); /* the task may finish, and the pool be destroyed, before we have announced it */
     const int status = pool->is_bounded ? inject_bounded(pool, item, wait) : inject(pool, item);
     skua__pool_release(pool);
@@ -91,7 +91,8 @@ SKUA__NOINLINE int skua__submit_elsewhere(skua_pool *pool, skua_task_fn *fn, voi
     skua__wait wait;
     int status = skua__wait_begin(&wait, spawner->kind, timeout, spawner->call);
     if (status == 0) status = skua__pool_resolve(&pool);
-    return status < 0 ? status : skua__submit_outside(pool, skua__item_of(owner, fn, arg), &wait);
+    skua__item item = skua__item_of(owner, fn, arg);
+    return status < 0 ? status : skua__submit_outside(pool, &item, &wait);
 }
 
 int skua_spawn(skua_pool *pool, skua_task_fn *fn, void *arg) {

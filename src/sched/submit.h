@@ -46,13 +46,13 @@ SKUA__INLINE int skua__submit_here(skua__worker *worker, skua__item item) {
 }
 
 /* Queues a task from outside the pool, waiting for room as `wait` allows. `wait` is made or begun, and not open.
- * Returns 0, -ESHUTDOWN, -ENOMEM, or the error of the wait. */
-int skua__submit_outside(skua_pool *pool, skua__item item, skua__wait *wait);
+ * Adds marks to `*item`. Returns 0, -ESHUTDOWN, -ENOMEM, or the error of the wait. */
+int skua__submit_outside(skua_pool *pool, skua__item *item, skua__wait *wait);
 
 /* Whichever of the two applies. A caller in `pool` neither waits nor moves. */
 SKUA__INLINE int skua__submit(skua_pool *pool, skua__item item, skua__wait *wait) {
     skua__worker *const worker = skua__worker_in(pool);
-    return worker ? skua__submit_here(worker, item) : skua__submit_outside(pool, item, wait);
+    return worker ? skua__submit_here(worker, item) : skua__submit_outside(pool, &item, wait);
 }
 
 /* A public call that starts a task, and how it waits for room. */
