@@ -23,12 +23,13 @@ typedef struct SKUA__OVERLAY skua__task {
     skua_pool *pool;     /* NULL for a plain thread; constant */
     skua__scope *parent; /* of its future, group or timer, or of a job's root; constant while it runs */
     skua__claim claim;
-    int result;               /* of the wait; written by the claim's winner */
-    unsigned pinned;          /* depth of blocking sections */
-    SKUA__ATOMIC(bool) dirty; /* its jobs may set it too, before their joins */
-    skua__parker parker;      /* for waits that keep the thread */
-    struct skua__task *root;  /* for a stolen job, the task whose keys and cancellation it shares */
-    uintptr_t stack_floor;    /* a job may be called while the stack pointer is above this */
+    int result;                /* of the wait; written by the claim's winner */
+    unsigned pinned;           /* depth of blocking sections */
+    SKUA__ATOMIC(bool) dirty;  /* its jobs may set it too, before their joins */
+    bool was_answered_at_once; /* its last wait on `parker` ended while it spun: see skua__pool_rouse_from_outside() */
+    skua__parker parker;       /* for waits that keep the thread */
+    struct skua__task *root;   /* for a stolen job, the task whose keys and cancellation it shares */
+    uintptr_t stack_floor;     /* a job may be called while the stack pointer is above this */
     skua__scope scope;
     skua__link link; /* to `parent`; attached only once the task needs to be told */
     SKUA__ATOMIC(struct skua__key_value *) keys;

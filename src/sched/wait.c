@@ -21,6 +21,7 @@ static int park_task(skua__worker *worker, const skua__wait *wait, const void *o
 
 static int sleep_thread(skua__task *task, int64_t deadline) {
     for (int spin = 0; spin < THREAD_SPINS && !skua__parker_is_signalled(&task->parker); spin++) skua__spin_hint();
+    task->was_answered_at_once = skua__parker_is_signalled(&task->parker);
     if (!skua__parker_wait(&task->parker, deadline)) {
         if (skua__claim_try(&task->claim)) return -ETIMEDOUT;
         skua__parker_wait(&task->parker, SKUA__NEVER);

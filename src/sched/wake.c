@@ -1,5 +1,7 @@
 #include "sched/wake.h"
 
+enum { ANSWERER_SPINS = 48 }; /* about a microsecond, which is less than the system call takes */
+
 static void signal_sleeper(skua__worker *worker, skua__berth *berth) {
     if (berth)
         berth->interrupt(berth);
@@ -11,6 +13,17 @@ void skua__pool_rouse(skua_pool *pool, uint32_t kinds) {
     skua__berth *berth = NULL;
     skua__sleeper *const sleeper = skua__idle_pick(&pool->idle, kinds, &berth);
     if (sleeper) signal_sleeper(SKUA__CONTAINER(sleeper, skua__worker, sleeper), berth);
+}
+
+/* A thread that was answered while it spun may bring its next request before the worker that answered has begun to
+ * search. A moment's wait for that spares the system call, and a second worker that would find nothing. */
+void skua__pool_rouse_from_outside(skua_pool *pool) {
+    skua__task *const task = skua__task_here();
+    if (task->was_answered_at_once) {
+        task->was_answered_at_once = false;
+        for (int spin = 0; spin < ANSWERER_SPINS && skua__load(&pool->idle.wanted, relaxed); spin++) skua__spin_hint();
+    }
+    skua__pool_rouse(pool, SKUA__WORK_OUTSIDE);
 }
 
 void skua__worker_rouse(skua__worker *worker) {

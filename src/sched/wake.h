@@ -8,6 +8,9 @@
 /* Wakes a sleeping worker, if one is still wanted for any of `kinds`. */
 void skua__pool_rouse(skua_pool *pool, uint32_t kinds);
 
+/* The same, for work from outside. */
+void skua__pool_rouse_from_outside(skua_pool *pool);
+
 /* Wakes this worker, if it sleeps for lack of work. */
 void skua__worker_rouse(skua__worker *worker);
 
@@ -19,7 +22,7 @@ SKUA__INLINE void skua__worker_announce(const skua__worker *worker, uint32_t kin
 /* For anyone who has published work for the whole pool with a seq_cst write. */
 SKUA__INLINE void skua__pool_announce(skua_pool *pool) {
     /* Pairs with the store of `wanted` by the last searcher: see sched/idle.h. */
-    if (skua__load(&pool->idle.wanted, seq_cst)) skua__pool_rouse(pool, SKUA__WORK_OUTSIDE);
+    if (skua__load(&pool->idle.wanted, seq_cst)) skua__pool_rouse_from_outside(pool);
 }
 
 /* Any thread: appends to one of the pool's mailboxes, and announces it. Pins the pool meanwhile. */
