@@ -3,8 +3,8 @@
  *
  * All three types are ready when zeroed and have nothing to destroy. A lock may be held across waits, and any task or
  * thread may unlock it. Cancellation and deadlines do not end a wait for a lock. The last user may free any of them
- * even though the unlock or signal that let it in has not returned. A lock that another thread held or was waiting for
- * at a `fork()` must be zeroed before the child uses it.
+ * even though the unlock or signal that let it in has not returned. A lock that another thread held, or was in a call
+ * on, at a `fork()` must be zeroed before the child uses it.
  */
 #ifndef SKUA_MUTEX_H
 #define SKUA_MUTEX_H

@@ -4,7 +4,6 @@
 
 #include "os/sample.h"
 #include "os/size.h"
-#include "os/text.h"
 #include "os/text_reader.h"
 
 #include <search.h>

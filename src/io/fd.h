@@ -3,7 +3,7 @@
 #ifndef SKUA_IO_FD_H
 #define SKUA_IO_FD_H
 
-#include "io/reactor.h"
+#include "io/source.h"
 
 #include <skua/io.h>
 

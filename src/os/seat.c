@@ -21,6 +21,7 @@ void skua__seat_await(const skua__seat *seat, const skua__favourite *lock) {
 }
 
 void skua__seats_await(const skua__favourite *lock) {
+    /* A seat is taken before its first turn, so the caller's heavy fence has shown that as it has the mark. */
     for (const skua__seat *seat = seats; seat < seats + SEATS && skua__load(&seat->state, relaxed) != SKUA__SEAT_UNUSED;
          seat++)
         skua__seat_await(seat, lock);

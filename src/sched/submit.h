@@ -1,4 +1,4 @@
-/* Getting new work into a pool. Every function but skua__spawn() wants its `pool` resolved. */
+/* Getting new work into a pool. All but skua__spawn() and its slow path want `pool` resolved. */
 #ifndef SKUA_SCHED_SUBMIT_H
 #define SKUA_SCHED_SUBMIT_H
 

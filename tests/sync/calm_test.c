@@ -138,7 +138,10 @@ Test(calm, it_excludes_while_its_users_end_the_calm) {
         mutex = (skua_mutex){0};
         nap(SKUA__CALM_BAN);
         run_in_task(pool, become_calm, NULL);
+        lock(NULL);
         spawn_many(pool, USERS - 1, take_turns);
+        NAP_UNTIL(inner->word & SKUA__WORD_LISTED);
+        unlock(NULL);
         take_turns(NULL);
         OK(skua_pool_wait(pool, LONG));
         EQ(counted, (long)round * USERS * TURNS);
