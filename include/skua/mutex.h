@@ -42,8 +42,7 @@ SKUA__INLINE SKUA__ATOMIC(uint64_t) *skua__mutex_word(skua_mutex *mutex) {
     return (SKUA__ATOMIC(uint64_t) *)(void *)mutex;
 }
 
-/* For a mutex that is locked, and seems to favour everyone. False if the unlock needs an atomic instruction after all.
- */
+/* For a locked mutex that seems to favour everyone. False if the unlock needs an atomic instruction after all. */
 SKUA__INLINE bool skua__mutex_unlock_calmly(SKUA__ATOMIC(uint64_t) *word) {
     skua__seat_head *const seat = skua__seat_head_here();
     if (SKUA__UNLIKELY(!seat)) return false;

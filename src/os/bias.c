@@ -1,6 +1,5 @@
 /* `favourite` goes from 0 to a seat, by the lock's holder; to that seat with ASKED, by one revoker; perhaps to ASKED
- * alone, by the favourite as its answer; and back to 0, by that revoker. A calm goes the same way, but for the answer.
- */
+ * alone, by the favourite as its answer; and back to 0, by that revoker. So does a calm, but for the answer. */
 #include "os/bias.h"
 
 #include "os/clock.h"

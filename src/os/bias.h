@@ -24,7 +24,7 @@
 #define SKUA__BIAS_STREAK 1000
 #define SKUA__BIAS_PATIENCE 100 /* spins that a revoker gives the favourite to answer */
 #define SKUA__CALM_SETBACK 126  /* samples that a wait adds to those that a calm needs */
-#define SKUA__CALM_BAN 1000000  /* that while, in nanoseconds */
+#define SKUA__CALM_BAN 1000000  /* nanoseconds after a calm's end in which none begins */
 #endif
 
 enum { SKUA__BIAS_SAMPLES = 10 }; /* the fewest that make a streak; with fewer, chance would earn many a bias */
@@ -37,7 +37,7 @@ typedef struct skua__bias {
      * holder is still counting. */
     SKUA__ATOMIC(uint16_t) streak; /* of that worker's turns */
     SKUA__ATOMIC(uint8_t) doublings;
-    SKUA__ATOMIC(int8_t) calm; /* samples toward one */
+    SKUA__ATOMIC(int8_t) calm; /* samples toward a calm */
 } skua__bias;
 
 SKUA__INLINE void skua__bias_leave(skua__seat *seat) { skua__seat_leave(&seat->head); }
@@ -80,8 +80,7 @@ bool skua__bias_count_calm(skua__bias *bias);
 /* For a holder that had to wait. */
 static inline void skua__bias_put_off_calm(skua__bias *bias) { skua__store(&bias->calm, -SKUA__CALM_SETBACK, relaxed); }
 
-/* For a seat, or for SKUA__EVERYONE. Where it takes the place of a release, it is likewise the last access to the lock.
- */
+/* To a seat, or to SKUA__EVERYONE. If it stands in for a release, it is likewise the last access to the lock. */
 SKUA__INLINE void skua__bias_grant(skua__bias *bias, uintptr_t favourite) {
     skua__store(&bias->favourite, favourite, release); /* pairs with the revoker that asks */
 }

@@ -61,7 +61,7 @@ typedef struct skua__spawner {
     const char *call;
 } skua__spawner;
 
-/* The slow path of the next. It too takes the item in parts. */
+/* The slow path of skua__spawn(). With the item in parts, it is a tail call. */
 int skua__submit_elsewhere(skua_pool *pool, skua_task_fn *fn, void *arg, skua__owner *owner, skua_duration timeout,
                            const skua__spawner *spawner);
 

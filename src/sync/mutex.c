@@ -3,16 +3,15 @@
  * (os/bias.h):
  * - A worker that has it to itself, in a tight loop, keeps the guard, and locks and unlocks with plain stores.
  * - Otherwise a busy mutex that no one waits for becomes calm: any worker unlocks it with a plain store. That would
- * wipe out a waiter's flags, so the word has none meanwhile, and a waiter ends the calm first.
+ *   wipe out a waiter's flags, so the word has none meanwhile, and a waiter ends the calm first.
  *
  * An unlock frees the mutex and wakes one waiter to compete for it, so a running task keeps it moving instead of every
  * turn costing a switch. Until that waiter has had its try, unlocks wake no other. If it loses it goes back to the head
  * of the line, and once it has waited long enough it asks for a hand-off: the next unlock leaves the mutex locked, for
  * it. Nothing interrupts a waiter, so whoever is listed is still waiting.
  *
- * Without a bias, the inline unlock subtracts LOCKED, which is cheaper than a compare-and-swap but cannot fail. If a
- * waiter has slipped in just before, the mutex does not count as free: the unlocker puts LOCKED back and starts again.
- */
+ * The usual inline unlock subtracts LOCKED, which is cheaper than a compare-and-swap but cannot fail. If a waiter has
+ * slipped in just before, the mutex does not count as free, and the unlocker puts LOCKED back and starts again. */
 #include <skua/base.h>
 #define SKUA_SMALL_API SKUA_API /* this file also exports the inline calls */
 #include "sync/mutex.h"
