@@ -16,9 +16,12 @@ typedef struct known_rule {
     skua__frame_rule rule;
 } known_rule;
 
+/* The word's frame may be gone, or new and unwritten, which the caller finds out later. */
 SKUA__UNCHECKED uintptr_t skua__peek_word(const void *address) {
+    VALGRIND_DISABLE_ERROR_REPORTING;
     uintptr_t word = *(const volatile uintptr_t *)address;
-    (void)VALGRIND_MAKE_MEM_DEFINED(&word, sizeof word); /* the frame may be gone, which the caller finds out later */
+    VALGRIND_ENABLE_ERROR_REPORTING;
+    (void)VALGRIND_MAKE_MEM_DEFINED(&word, sizeof word);
     return word;
 }
 
