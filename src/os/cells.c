@@ -8,7 +8,7 @@
 static SKUA__COLD bool grow(skua__cells *cells) {
     skua__block *const fresh = skua__alloc_aligned(sizeof(skua__block));
     if (!fresh) return false;
-    if (cells->blocks++ > 0) skua__pages_prefault_span(fresh, sizeof(skua__block));
+    if (cells->blocks++ > 0) skua__pages_prefault(fresh, sizeof(skua__block));
     fresh->free = NULL;
     fresh->taken = 0;
     skua__list_append(&cells->open, &fresh->node);

@@ -73,12 +73,7 @@ static bool advise(const struct iovec *ranges, size_t count, int advice) {
     return all;
 }
 
-void skua__pages_prefault(const struct iovec *ranges, size_t count) {
-    SKUA__KEEP_ERRNO();
-    advise_together(ranges, count, ADVICE_POPULATE_WRITE);
-}
-
-void skua__pages_prefault_span(void *start, size_t size) {
+void skua__pages_prefault(void *start, size_t size) {
     SKUA__KEEP_ERRNO();
     const size_t lead = (uintptr_t)start % skua__page_size();
     madvise((char *)start - lead, lead + size, ADVICE_POPULATE_WRITE);

@@ -18,11 +18,8 @@ size_t skua__pages_room(void);
 char *skua__pages_map(size_t size);
 void skua__pages_unmap(char *memory, size_t size);
 
-/* Faults the ranges in, if that can be done for less than touching them would cost. */
-void skua__pages_prefault(const struct iovec *ranges, size_t count);
-
-/* The same for one range of many pages, which need not be aligned. */
-void skua__pages_prefault_span(void *start, size_t size);
+/* Faults in a range of many pages, which need not be aligned, for less than touching them would cost. */
+void skua__pages_prefault(void *start, size_t size);
 
 /* Gives the memory back, and keeps any guards within it. */
 void skua__pages_discard(const struct iovec *ranges, size_t count);

@@ -69,17 +69,15 @@ static void slabs_destroy(const skua__stack_arena *arena, skua__list *slabs) {
 
 /* Sets up stacks[first..first + count). The first of a slab is its highest, whose top page is already there. */
 static void carve(const skua__stack_arena *arena, skua__slab *slab, size_t first, size_t count) {
-    const size_t page = skua__page_size();
     skua__stack *stacks = &slab->stacks[first];
-    struct iovec top_pages[SKUA__PAGES_BATCH] = {0};
     for (size_t i = 0; i < count; i++) {
         char *top = slab->memory + (slab->capacity - first - i) * stride(arena);
         stacks[i] = (skua__stack){.bottom = top - arena->stack_size, .top = top, .slab = slab};
         stacks[i].valgrind_id = VALGRIND_STACK_REGISTER(stacks[i].bottom, top - 1);
-        top_pages[i] = (struct iovec){top - page, page};
     }
     skua__guards_install(stacks, count);
-    skua__pages_prefault(top_pages, count);
+    /* Faults in a row are cheaper than scattered ones, and than asking the kernel to populate each page. */
+    for (size_t i = 0; i < count; i++) ((volatile char *)stacks[i].top)[-1] = 0;
 }
 
 /* Under the lock. */

@@ -34,7 +34,7 @@ static void rings_destroy(skua__ring *ring) {
 /* Raises `limit` to at least `end`. A large ring's pages are faulted in a batch at a time, which costs less. */
 static void open_slots(skua__deque *deque, skua__ring *ring, int64_t top, int64_t end) {
     for (; ring->untouched < end; ring->untouched += PREFAULT_SLOTS)
-        skua__pages_prefault_span(&ring->slots[ring->untouched & ring->mask], slots_size(PREFAULT_SLOTS));
+        skua__pages_prefault(&ring->slots[ring->untouched & ring->mask], slots_size(PREFAULT_SLOTS));
     if (ring->untouched >= ring->first_lap_end) ring->untouched = INT64_MAX;
     deque->limit = top + ring->mask < ring->untouched ? top + ring->mask + 1 : ring->untouched;
 }

@@ -107,7 +107,7 @@ void skua__lock_contended(skua__lock *lock) {
     while (!skua__lock_try(lock));
 }
 
-void skua__pages_prefault_span(void *start, size_t size) { (void)start, (void)size; }
+void skua__pages_prefault(void *start, size_t size) { (void)start, (void)size; }
 
 int64_t skua__clock_now(void) { return os.now += relacy_random(8) ? CLOCK_STEP : CLOCK_LEAP; }
 

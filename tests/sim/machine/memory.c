@@ -153,8 +153,7 @@ char *memory_map_stack(size_t size) {
 size_t skua__page_size(void) { return PAGE; }
 size_t skua__pages_room(void) { return SIZE_MAX; }
 
-void skua__pages_prefault_span(void *start, size_t size) { (void)start, (void)size; }
-void skua__pages_prefault(const struct iovec *ranges, size_t count) { (void)ranges, (void)count; }
+void skua__pages_prefault(void *start, size_t size) { (void)start, (void)size; }
 
 char *skua__pages_map(size_t size) {
     if (should_fail()) return NULL;
