@@ -103,7 +103,7 @@ static int compare_with_range(const void *offset, const void *entry) {
     return wanted < symbol->st_value ? -1 : wanted - symbol->st_value >= symbol->st_size;
 }
 
-skua__place skua__symbols_find(skua__symbols *symbols, uintptr_t address) {
+static skua__place find_place(skua__symbols *symbols, uintptr_t address) {
     query asked = {symbols, NULL};
     skua__module_visit(address, find_table, &asked);
     const table *const in = asked.found;
@@ -125,7 +125,7 @@ void skua__symbols_print_name(FILE *out, const char *name, uintptr_t offset) {
 }
 
 skua__place skua__symbols_print(skua__symbols *symbols, FILE *out, uintptr_t address) {
-    const skua__place place = skua__symbols_find(symbols, address);
+    const skua__place place = find_place(symbols, address);
     if (place.symbol)
         skua__symbols_print_name(out, place.symbol, place.symbol_offset);
     else if (place.module)

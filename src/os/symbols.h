@@ -18,8 +18,6 @@ typedef struct skua__place {
     uintptr_t module_offset, symbol_offset;
 } skua__place;
 
-skua__place skua__symbols_find(skua__symbols *symbols, uintptr_t address);
-
 /* Prints NAME or NAME+OFFSET, escaped as by skua__text_escape(). */
 void skua__symbols_print_name(FILE *out, const char *name, uintptr_t offset);
 

@@ -29,7 +29,7 @@ static void create_perhaps_calm(void) {
     if (model_random(2)) return;
     skua__mutex *const mutex = (skua__mutex *)&shared->mutex;
     skua__store(&mutex->word, SKUA__MUTEX_BIASED, relaxed);
-    skua__store(&mutex->bias.favourite, SKUA__EVERYONE, relaxed);
+    skua__bias_grant(&mutex->bias, SKUA__EVERYONE);
 }
 
 static void free_shared(void) { skua__free_lines(shared, sizeof *shared); }

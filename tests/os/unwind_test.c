@@ -25,6 +25,7 @@ Test(unwind, a_word_that_is_partly_unwritten_can_be_compared) {
     char *const volatile word = malloc(sizeof(uintptr_t));
     CHECK(word);
     word[0] = 1;
+    /* Two comparisons, so that a branch depends on the unwritten bytes. */
     CHECK(skua__peek_word(word) > 1 || skua__peek_word(word) == 1);
     free(word);
 }
