@@ -29,6 +29,8 @@ add_library(bench_workloads STATIC
     workloads/corners.c
     workloads/flow.c
     workloads/http.c
+    workloads/loops.c
+    common/loops.c
     programs/sort.c
     programs/matmul.c
     programs/stencil.c

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+const char *workload_name;
 static bool warming_up;
 
 void report(const char *name, double value, const char *unit) {
@@ -17,6 +18,7 @@ int run_workload(const workload *table, int argc, char **argv) {
     for (const workload *chosen = table; chosen->name; chosen++) {
         if (strcmp(chosen->name, argv[1]) != 0) continue;
         const long n = argc == 3 ? parse_positive(argv[2]) : chosen->size;
+        workload_name = chosen->name;
         warming_up = true;
         if (chosen->warm_up_size) chosen->run(chosen->warm_up_size(n));
         warming_up = false;

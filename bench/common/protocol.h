@@ -22,6 +22,9 @@ typedef struct workload {
     void (*run)(long n);
 } workload;
 
+/* The name of the workload that is running. The program's runner defines and sets it. */
+extern const char *workload_name;
+
 static inline long tenth(long n) { return n < 10 ? 1 : n / 10; }
 static inline long minus2(long n) { return n < 3 ? 1 : n - 2; }
 static inline long minus5(long n) { return n < 6 ? 1 : n - 5; }

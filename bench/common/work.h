@@ -19,6 +19,10 @@ static inline uint64_t churn(uint64_t value, long rounds) {
     return value;
 }
 
+static inline void compute_for(int64_t nanoseconds) {
+    for (const int64_t start = now(); now() - start < nanoseconds;) continue;
+}
+
 static inline long random_below(long seed, long limit) { return (long)(splitmix64((uint64_t)seed) % (uint64_t)limit); }
 
 /* spawn, submit: task i stores i in slot i. */

@@ -54,10 +54,11 @@ build_c() {
     local common=("$out/measure.o" "$out/protocol.o" "-Wl,--no-as-needed" -ljemalloc)
     gcc "${flags[@]}" -c -o "$out/measure.o" ../common/measure.c
     gcc "${flags[@]}" -c -o "$out/protocol.o" ../common/protocol.c
+    gcc "${flags[@]}" -c -o "$out/loops.o" ../common/loops.c
     gcc "${flags[@]}" -o "$out/epoll" epoll.c "${common[@]}"
     gcc "${flags[@]}" -o "$out/libuv" libuv.c "${common[@]}" -luv
-    gcc "${flags[@]}" -o "$out/openmp" openmp.c "${common[@]}" -fopenmp
-    g++ "${flags[@]}" -o "$out/tbb" tbb.cpp "${common[@]}" -std=c++20 \
+    gcc "${flags[@]}" -o "$out/openmp" openmp.c "$out/loops.o" "${common[@]}" -fopenmp
+    g++ "${flags[@]}" -o "$out/tbb" tbb.cpp "$out/loops.o" "${common[@]}" -std=c++20 \
         -isystem "$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -ltbb
 }
 

@@ -1,6 +1,24 @@
-/* OpenMP tasks. libgomp runs a new task inline once 64 per thread are outstanding. */
-#include "common/protocol.h"
+/* OpenMP's loops and tasks. libgomp runs a new task inline once 64 per thread are outstanding. */
+#include "common/loops.h"
 #include "common/work.h"
+
+enum { DYNAMIC_CHUNK = 32 };
+
+static int threads;
+
+/* One range for each thread, as schedule(static) makes of the iterations themselves. */
+void even_loop(size_t count, loop_body *body, void *arg) {
+    const size_t parts = (size_t)threads;
+#pragma omp parallel for schedule(static) num_threads(threads)
+    for (size_t part = 0; part < parts; part++) body(count * part / parts, count * (part + 1) / parts, arg);
+}
+
+/* The ranges that schedule(dynamic, DYNAMIC_CHUNK) makes. */
+void uneven_loop(size_t count, loop_body *body, void *arg) {
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (size_t begin = 0; begin < count; begin += DYNAMIC_CHUNK)
+        body(begin, count - begin < DYNAMIC_CHUNK ? count : begin + DYNAMIC_CHUNK, arg);
+}
 
 static long sum(const long *values, long n) {
     long total = 0;
@@ -75,14 +93,17 @@ static void run_tree(long n) { measure_tree("tree", n, tree); }
 static void run_skynet(long n) { measure_skynet("skynet", n, skynet); }
 
 int main(int argc, char **argv) {
-    static const workload table[] = {
+    static const workload tasks[] = {
         {"spawn", 1000000, tenth, run_spawn},   {"fib", 32, minus5, run_fib},
         {"nqueens", 12, minus2, run_nqueens},   {"tree", 10000, tenth, run_tree},
         {"skynet", 1000000, tenth, run_skynet}, {0},
     };
-    int status = 0;
-#pragma omp parallel num_threads(workers())
+    static const workload loops[] = {EVEN_LOOP_WORKLOADS(""), UNEVEN_LOOP_WORKLOADS, {0}};
+    threads = workers();
+    int status = run_workload(loops, argc, argv);
+    if (status != EXIT_NO_SUCH_WORKLOAD) return status;
+#pragma omp parallel num_threads(threads)
 #pragma omp single
-    status = run_workload(table, argc, argv);
+    status = run_workload(tasks, argc, argv);
     return status;
 }

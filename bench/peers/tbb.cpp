@@ -1,5 +1,6 @@
 // oneTBB. The thread that enters an arena is one of its WORKERS; for a plain thread all are TBB's own.
 #include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
@@ -7,7 +8,9 @@
 #include <cstring>
 #include <latch>
 #include <optional>
+#include <string_view>
 
+#include "common/loops.h"
 #include "fork_join.hpp"
 
 using Group = tbb::task_group;
@@ -15,6 +18,22 @@ using Group = tbb::task_group;
 static tbb::task_arena arena;
 static tbb::task_group_context *context; // one for all forks, where the default makes one for each
 static std::optional<std::latch> pending;
+static bool partition_statically;
+
+template <class Partitioner> static void loop(size_t count, loop_body *body, void *arg) {
+    using Range = tbb::blocked_range<size_t>;
+    tbb::parallel_for(
+        Range(0, count), [=](const Range &range) { body(range.begin(), range.end(), arg); }, Partitioner(), *context);
+}
+
+void even_loop(size_t count, loop_body *body, void *arg) {
+    if (partition_statically)
+        loop<tbb::static_partitioner>(count, body, arg);
+    else
+        loop<tbb::auto_partitioner>(count, body, arg);
+}
+
+void uneven_loop(size_t count, loop_body *body, void *arg) { loop<tbb::auto_partitioner>(count, body, arg); }
 
 static long fib(long n) {
     if (n < 2) return n;
@@ -47,10 +66,14 @@ int main(int argc, char **argv) {
         {"nqueens", 12, minus2, [](long n) { measure_nqueens(n, queens<Group>); }},
         {"tree", 10000, tenth, [](long n) { measure_tree("tree", n, tree<Group>); }},
         {"skynet", 1000000, tenth, [](long n) { measure_skynet("skynet", n, skynet<Group>); }},
+        EVEN_LOOP_WORKLOADS(""),
+        EVEN_LOOP_WORKLOADS("_static"),
+        UNEVEN_LOOP_WORKLOADS,
         {},
     };
     static const workload outside[] = {{"submit", 1000000, tenth, run_submit}, {"wake", 1000, tenth, run_wake}, {}};
 
+    partition_statically = argc > 1 && std::string_view(argv[1]).ends_with("_static");
     bool plain = argc > 1 && (!strcmp(argv[1], "submit") || !strcmp(argv[1], "wake"));
     tbb::global_control threads(tbb::global_control::max_allowed_parallelism, workers() + plain);
     arena.initialize(workers(), plain ? 0 : 1);

@@ -5,6 +5,7 @@
 #include "harness/workers.h"
 #include "workloads/workloads.h"
 
+const char *workload_name;
 static double wall_ms; /* of the latest timed part */
 
 void report(const char *name, double value, const char *unit) {
@@ -26,6 +27,7 @@ static void reset_peak_memory(void) {
 /* The timed run's figures replace those of the warm-up. */
 static void drive(void *arg) {
     const workload *chosen = arg;
+    workload_name = chosen->name;
     if (chosen->warm_up_size) chosen->run(chosen->warm_up_size(chosen->size));
     chosen->run(chosen->size);
 }

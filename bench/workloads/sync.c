@@ -50,15 +50,11 @@ typedef struct stream {
     atomic_long total;
 } stream;
 
-static void compute(skua_duration span) {
-    for (const int64_t start = now(); now() - start < span;) continue;
-}
-
 static void run_stage(long stage, void *context) {
     const stream *pipe = context;
     for (long i = 0; i < pipe->messages; i++) {
         if (stage == 1) check(recv_long(pipe->chan, SKUA_FOREVER) == i, "pipeline");
-        compute(SKUA_US(20));
+        compute_for(SKUA_US(20));
         if (stage == 0) send_long(pipe->chan, i);
     }
 }

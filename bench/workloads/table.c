@@ -1,3 +1,4 @@
+#include "common/loops.h"
 #include "programs/programs.h"
 #include "workloads/workloads.h"
 
@@ -36,6 +37,8 @@ const workload task_workloads[] = {
     {"future", 1000000, tenth, run_future},
     {"request", 200000, tenth, run_request},
     {"timer", 1000000, tenth, run_timer},
+    EVEN_LOOP_WORKLOADS(""),
+    UNEVEN_LOOP_WORKLOADS,
     {"sort", 3000000, tenth, run_sort},
     {"matmul", 768, tenth, run_matmul},
     {"stencil", 5000, tenth, run_stencil},
@@ -51,6 +54,7 @@ const workload task_workloads[] = {
 const workload thread_workloads[] = {
     {"submit", 1000000, tenth, run_submit},
     {"wake", 1000, tenth, run_wake},
+    EVEN_LOOP_WORKLOADS("_main"),
     {0},
 };
 

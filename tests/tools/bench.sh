@@ -27,7 +27,10 @@ declare -A sizes=([fib]=12 [fib_fork]=12 [fib_typed]=12 [nqueens]=6 [sleep]=3 [w
 workloads=$("$bench/skua_bench" --list | cut -d' ' -f1 | grep -vx http)
 for WORKERS in 1 2; do
     export WORKERS
-    for workload in $workloads; do runs skua_bench "$workload" "${sizes[$workload]:-1000}"; done
+    for workload in $workloads; do
+        [[ $workload == loop_* ]] && size=3 || size=${sizes[$workload]:-1000}
+        runs skua_bench "$workload" "$size"
+    done
 done
 [[ $(ldd "$bench/skua_bench") == *libskua.so* ]] || die "skua_bench does not use the shared library"
 runs skua_bench_static spawn 1000

@@ -35,6 +35,7 @@ class Workload:
     figures: tuple[str, ...] = ()  # lower is better; default: one, named as the workload is
     untargeted: tuple[str, ...] = ()  # the figures to which the targets do not apply
     whole_program: bool = False
+    parallel_loop: bool = False
 
     @property
     def compared(self) -> tuple[str, ...]:
@@ -52,6 +53,8 @@ GO, TOKIO, RAYON = ("go",), ("tokio",), ("rayon",)
 WAITING = (*GO, *TOKIO)
 FORKING = (*RAYON, "tbb")
 NOT_FORKING = (*WAITING, "openmp")
+EVEN_LOOPS = [f"loop_{size}{pauses}" for pauses in ("", "_paused") for size in ("1k", "30k", "1m")]
+FROM_MAIN = "_main"
 
 
 def ahead(name: str, peers: tuple[str, ...], ratio: float, others: tuple[str, ...] = ()) -> Workload:
@@ -68,6 +71,15 @@ def mostly_computes(name: str, peers: tuple[str, ...]) -> Workload:
 
 def mostly_schedules(name: str) -> Workload:
     return Workload(name, WAITING, (Target(GO, 3), Target(TOKIO, 1.5)), whole_program=True)
+
+
+def even_loop(name: str) -> Workload:
+    peers = ("openmp", "tbb", f"tbb:{name.removesuffix(FROM_MAIN)}_static")
+    return Workload(name, peers, (Target(peers, LEVEL),), parallel_loop=True)
+
+
+def uneven_loop(name: str) -> Workload:
+    return Workload(name, ("openmp",), (Target(("openmp",), LEVEL),), ("tbb",), parallel_loop=True)
 
 
 WORKLOADS = {workload.name: workload for workload in (
@@ -103,6 +115,10 @@ WORKLOADS = {workload.name: workload for workload in (
     Workload("park", GO, others=TOKIO, figures=("park", "park_bytes")),
     Workload("blocking", GO, others=TOKIO),
     Workload("http", (*WAITING, "libuv"), (Target(("epoll",), 1 / 1.03),), figures=("http_cpu",)),
+    *(even_loop(name + caller) for caller in ("", FROM_MAIN) for name in EVEN_LOOPS),
+    uneven_loop("loop_triangle"),
+    uneven_loop("loop_spikes"),
+    uneven_loop("loop_front"),
     mostly_computes("sort", GO + RAYON),
     mostly_computes("matmul", GO + RAYON),
     mostly_computes("stencil", GO + RAYON),
@@ -115,7 +131,7 @@ WORKLOADS = {workload.name: workload for workload in (
 )}
 
 # The peers' names for workloads that only Skua writes in a second way.
-PEER_NAMES = {"fib_typed": "fib"}
+PEER_NAMES = {"fib_typed": "fib", **{name + FROM_MAIN: name for name in EVEN_LOOPS}}
 
 # The figures that README.md repeats.
 HEADLINES = {"spawn": "Spawn a task", "submit": "Submit from a plain thread", "fib": "Fork and join",

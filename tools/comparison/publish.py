@@ -39,13 +39,15 @@ def workloads(samples: Path, root: Path) -> None:
 
     program_cells = [cell for cell in cells if WORKLOADS[cell.workload].whole_program]
     programs = headlines(program_cells)
-    targeted = [row for figure, row in rows.items() if figure not in programs and worst_verdicts(cells, figure)]
+    loops = headlines([cell for cell in cells if WORKLOADS[cell.workload].parallel_loop])
+    targeted = [row for figure, row in rows.items() if figure not in programs | loops and worst_verdicts(cells, figure)]
     by_workers, bars = CHART_DIRECTORY / "programs.svg", CHART_DIRECTORY / "headline.svg"
     charts.draw_scaling(program_cells, root / by_workers)
     charts.draw_ratios({words: rows[figure] for figure, words in HEADLINES.items()}, results.machine, root / bars)
     write_medians(root, "workloads", text.medians(cells))
     rewrite(root / PAGE, {
         "setup": text.setup(results), "workloads": text.ratio_table(targeted, cells),
+        "loops": text.ratio_table(list(loops.values()), cells),
         "programs": f"{text.ratio_table(list(programs.values()), cells)}\n\n"
                     f"![Each program's speed against workers, beside its peers']({by_workers})",
         "workload losses": text.loss_list(cells)})
