@@ -8,6 +8,7 @@ import re
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from .catalog import SKUA, WORKLOADS
 
@@ -50,6 +51,10 @@ def number(value: float) -> str:
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
 
 
+def worker_count(workers: int) -> str:
+    return f"{workers} worker{'s' * (workers != 1)}"
+
+
 def cpu_count() -> int:
     return len(os.sched_getaffinity(0))
 
@@ -63,18 +68,48 @@ def this_machine() -> str:
     return f"{info.get('model name', platform.machine())} ({identity}), {cpu_count()} CPUs, Linux {kernel}"
 
 
-def write_json(path: Path, value: object) -> None:
-    """Replaces the file whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(path.name + ".new")
-    draft.write_text(json.dumps(value, separators=(",", ":")) + "\n")
-    draft.replace(path)
+AnySaved = TypeVar("AnySaved", bound="Saved")
 
 
 @dataclass
-class Results:
+class Saved:
+    """Measurements that are kept in a JSON file. A field named `cells` is a list of Cell."""
+
     machine: str
+
+    def is_whole(self) -> bool:
+        """Whether there is enough to publish."""
+        return True
+
+    def save(self, path: Path) -> None:
+        """Replaces the file whole or not at all."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(path.name + ".new")
+        draft.write_text(json.dumps(asdict(self), separators=(",", ":")) + "\n")
+        draft.replace(path)
+
+    @classmethod
+    def load(cls: type[AnySaved], path: Path) -> AnySaved:
+        try:
+            stored = json.loads(path.read_text())
+            if "cells" in stored:
+                stored["cells"] = [Cell(**cell) for cell in stored["cells"]]
+            loaded = cls(**stored)
+        except (ValueError, TypeError) as error:
+            raise Failure(f"{path} does not hold results of this kind ({error})") from error
+        if not loaded.is_whole():
+            raise Failure(f"{path} holds only part of the study")
+        return loaded
+
+
+@dataclass
+class Results(Saved):
     cells: list[Cell] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        given, self.cells = self.cells, []
+        for cell in given:
+            self.add(cell)
 
     def add(self, cell: Cell) -> None:
         """Replaces any earlier measurement of the same thing."""
@@ -82,17 +117,3 @@ class Results:
             return list(WORKLOADS).index(each.workload), each.size or 0, each.workers
 
         self.cells = sorted([*(old for old in self.cells if key(old) != key(cell)), cell], key=key)
-
-    def save(self, path: Path) -> None:
-        write_json(path, asdict(self))
-
-    @staticmethod
-    def load(path: Path) -> "Results":
-        try:
-            stored = json.loads(path.read_text())
-            results = Results(stored["machine"])
-            for cell in stored["cells"]:
-                results.add(Cell(**cell))
-        except (ValueError, KeyError, TypeError) as error:
-            raise Failure(f"{path} does not hold results of tools/compare ({error})") from error
-        return results

@@ -2,7 +2,7 @@
 
 from .catalog import SKUA, WORKLOADS, title
 from .ratios import Verdict, shown, verdicts
-from .results import Cell, number
+from .results import Cell, number, worker_count
 
 COSTS = ("wall", "cpu", "peak_memory")
 
@@ -15,7 +15,7 @@ def print_columns(rows: list[list[str]]) -> None:
 
 def heading(cell: Cell) -> str:
     size = f", N = {cell.size:,}" if cell.size else ""
-    return f"{cell.workload}, {cell.workers} worker{'s' * (cell.workers != 1)}{size}"
+    return f"{cell.workload}, {worker_count(cell.workers)}{size}"
 
 
 def describe(verdict: Verdict) -> str:

@@ -2,7 +2,7 @@
 
 from .catalog import HEADLINES, REASONS, SKUA, title
 from .ratios import Comparison, Side, Verdict, losses, shown, worst_verdicts
-from .results import Cell, Results, number
+from .results import Cell, Results, number, worker_count
 from .tables import bullets, table
 
 
@@ -35,8 +35,7 @@ def readme_table(rows: list[Comparison]) -> str:
 
 def loss_list(cells: list[Cell]) -> str:
     def loss(row: Comparison) -> str:
-        workers = row.own.cell.workers
-        return (f"**`{row.figure}`** is {shown(row.ratio)} at {workers} worker{'s' * (workers != 1)}: "
+        return (f"**`{row.figure}`** is {shown(row.ratio)} at {worker_count(row.own.cell.workers)}: "
                 f"{amount(row.own, row.figure)}, against {amount(row.peer, row.figure)} for "
                 f"{title(row.peer.contender)}. {REASONS.get(row.figure, '')}")
 

@@ -1,12 +1,10 @@
 """What the limiter study measures, and its JSON file."""
 
-import json
 import statistics
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..results import Failure, write_json
+from ..results import Saved
 
 
 class Subject(NamedTuple):
@@ -84,8 +82,7 @@ def point_name(subject: Subject, setting: Setting) -> str:
 
 
 @dataclass
-class Study:
-    machine: str
+class Study(Saved):
     date: str
     workers: int
     runs: int
@@ -103,15 +100,5 @@ class Study:
         before, after = (self.at(subject, setting._replace(max=limit))[figure] for limit in (USUAL, HUGE))
         return [late / early for early, late in zip(before, after)]
 
-    def save(self, path: Path) -> None:
-        write_json(path, asdict(self))
-
-    @staticmethod
-    def load(path: Path) -> "Study":
-        try:
-            study = Study(**json.loads(path.read_text()))
-        except (ValueError, TypeError) as error:
-            raise Failure(f"{path} does not hold a limiter study ({error})") from error
-        if not all(study.at(*point) for point in ROUND):
-            raise Failure(f"{path} holds only part of the study")
-        return study
+    def is_whole(self) -> bool:
+        return all(self.at(*point) for point in ROUND)

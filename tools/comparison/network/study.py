@@ -1,12 +1,10 @@
 """The network study's loads and targets, and its JSON file."""
 
-import json
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..catalog import LEVEL, SKUA, Target, at
-from ..results import Cell, Failure, write_json
+from ..results import Cell, Saved
 
 WORKER_COUNTS = (1, 2)
 JOBS = "skua:jobs"  # rpc with jobs in place of a group
@@ -38,23 +36,12 @@ LOADS = {
 
 
 @dataclass
-class Study:
-    machine: str
+class Study(Saved):
     cells: list[Cell] = field(default_factory=list)
     idle_connections: int = 0
     idle_bytes: dict[str, float] = field(default_factory=dict)  # for each connection, by kv server
 
-    def save(self, path: Path) -> None:
-        write_json(path, asdict(self))
-
-    @staticmethod
-    def load(path: Path) -> "Study":
-        try:
-            stored = json.loads(path.read_text())
-            study = Study(**stored | {"cells": [Cell(**cell) for cell in stored["cells"]]})
-        except (ValueError, KeyError, TypeError) as error:
-            raise Failure(f"{path} does not hold a network study ({error})") from error
+    def is_whole(self) -> bool:
         whole = [(name, workers, load.contenders(workers)) for name, load in LOADS.items() for workers in WORKER_COUNTS]
-        if [(cell.workload, cell.workers, list(cell.samples)) for cell in study.cells] != whole or not study.idle_bytes:
-            raise Failure(f"{path} holds only part of the study")
-        return study
+        measured = [(cell.workload, cell.workers, list(cell.samples)) for cell in self.cells]
+        return measured == whole and bool(self.idle_bytes)

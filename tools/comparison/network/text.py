@@ -2,7 +2,7 @@
 
 from ..catalog import SKUA, title
 from ..ratios import LEVEL_FROM, Side, Verdict, best_of_each, shown
-from ..results import Cell, number
+from ..results import Cell, number, worker_count
 from ..tables import table
 from ..text import amount
 from .study import LOADS, Study
@@ -41,8 +41,8 @@ def section(study: Study) -> str:
 
 def losses(study: Study) -> list[str]:
     """Against any peer, whether or not a target names it."""
-    return [f"**{LOADS[cell.workload].title}: {FIGURES[figure]}** is {shown(found.ratio)} at {cell.workers} "
-            f"worker{'s' * (cell.workers != 1)}: {amount(found.own, figure)}, against {amount(found.peer, figure)} for "
+    return [f"**{LOADS[cell.workload].title}: {FIGURES[figure]}** is {shown(found.ratio)} at "
+            f"{worker_count(cell.workers)}: {amount(found.own, figure)}, against {amount(found.peer, figure)} for "
             f"{title(found.peer.contender)}."
             for cell in study.cells for figure in LOADS[cell.workload].targets
             if (found := best_of_each([cell], LOADS[cell.workload].peers, figure)) and found.ratio < LEVEL_FROM

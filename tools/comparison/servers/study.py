@@ -1,14 +1,12 @@
 """The server study's mixes, and its JSON file. bench/servers/handlers.h says what each path asks for."""
 
-import json
 import random
 import statistics
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..results import Failure, write_json
+from ..results import Saved
 
 WORKERS = 2  # and CPUs: the rates below are shares of two
 RATE = 2500  # requests a second
@@ -96,8 +94,7 @@ UNITS = {"p50": "ms", "p99": "ms", "worst": "ms", "long_work_slower": "%", "sent
 
 
 @dataclass
-class Study:
-    machine: str
+class Study(Saved):
     date: str
     runs: int
     seconds: float
@@ -111,16 +108,6 @@ class Study:
         values = self.samples[mix][server][name]
         return max(values) if name == "worst" else statistics.median(values)
 
-    def save(self, path: Path) -> None:
-        write_json(path, asdict(self))
-
-    @staticmethod
-    def load(path: Path) -> "Study":
-        try:
-            study = Study(**json.loads(path.read_text()))
-        except (ValueError, TypeError) as error:
-            raise Failure(f"{path} does not hold a server study ({error})") from error
-        measured = {mix: tuple(servers) for mix, servers in study.samples.items()}
-        if measured != {name: mix.servers for name, mix in MIXES.items()} or not study.idle_bytes:
-            raise Failure(f"{path} holds only part of the study")
-        return study
+    def is_whole(self) -> bool:
+        measured = {mix: tuple(servers) for mix, servers in self.samples.items()}
+        return measured == {name: mix.servers for name, mix in MIXES.items()} and bool(self.idle_bytes)
