@@ -10,6 +10,7 @@ from .network import study as network_study, text as network_text
 from .ratios import headlines, worst_verdicts
 from .results import Failure, Results
 from .servers import study as server_study, text as server_text
+from .shapes import study as shape_study, text as shape_text
 from .tables import CHART_DIRECTORY, bullets, replace_section
 
 PAGE, README = "BENCHMARKS.md", "README.md"
@@ -82,4 +83,10 @@ def limiters(samples: Path, root: Path) -> None:
         "limiter losses": bullets([limiter_text.fairness(study)])})
 
 
-PARTS = {"workloads": workloads, "servers": servers, "network": network, "limiters": limiters}
+def shapes(samples: Path, root: Path) -> None:
+    study = shape_study.Study.load(samples)
+    write_medians(root, "shapes", text.medians(study.cells))
+    rewrite(root / PAGE, {"shapes": shape_text.section(study), "shape losses": bullets(shape_text.losses(study))})
+
+
+PARTS = {"workloads": workloads, "servers": servers, "network": network, "limiters": limiters, "shapes": shapes}
