@@ -39,7 +39,11 @@ add_library(bench_workloads STATIC
     programs/fanout.c
     programs/sieve.c
     programs/service.c
-    programs/cache.c)
+    programs/cache.c
+    programs/crawler.c
+    programs/build.c
+    programs/bank.c
+    programs/connections.c)
 target_link_libraries(bench_workloads PUBLIC bench_common)
 # Rust's compiler unrolls inner loops unasked, and gcc does not.
 set_source_files_properties(programs/sort.c programs/matmul.c programs/stencil.c

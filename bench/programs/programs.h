@@ -15,5 +15,9 @@ void run_fanout(long n);
 void run_sieve(long n);
 void run_service(long n);
 void run_cache(long n);
+void run_crawler(long n);
+void run_build(long n);
+void run_bank(long n);
+void run_connections(long n);
 
 #endif

@@ -67,7 +67,7 @@ void run_pipeline(long n) {
     skua_chan_destroy(pipe.chan);
 }
 
-enum { PRODUCERS = 4 };
+enum { PRODUCERS = 4, BATCH = 64 };
 
 static void produce_or_consume(long index, void *context) {
     stream *queue = context;
@@ -81,15 +81,48 @@ static void produce_or_consume(long index, void *context) {
     queue->total += sum;
 }
 
-void run_chan(long n) {
+static size_t next_batch(long left) { return left < BATCH ? (size_t)left : BATCH; }
+
+static void produce_batches(skua_chan *chan, long messages) {
+    long batch[BATCH];
+    for (long first = 0; first < messages; first += BATCH) {
+        for (long k = 0; k < BATCH; k++) batch[k] = first + k;
+        MUST(skua_chan_send_n(chan, batch, next_batch(messages - first), NULL, SKUA_FOREVER));
+    }
+}
+
+static long consume_batches(skua_chan *chan, long messages) {
+    long batch[BATCH];
+    long sum = 0;
+    for (long left = messages; left > 0;) {
+        const ssize_t count = skua_chan_recv_n(chan, batch, next_batch(left), SKUA_FOREVER);
+        check(count > 0, "skua_chan_recv_n");
+        for (long k = 0; k < count; k++) sum += batch[k];
+        left -= count;
+    }
+    return sum;
+}
+
+static void produce_or_consume_batches(long index, void *context) {
+    stream *queue = context;
+    if (index < PRODUCERS)
+        produce_batches(queue->chan, queue->messages);
+    else
+        queue->total += consume_batches(queue->chan, queue->messages);
+}
+
+static void measure_chan(long n, void (*task)(long index, void *context)) {
     const long each = n / PRODUCERS;
     stream queue = {.chan = new_chan(128), .messages = each};
     const stopwatch start = stopwatch_start();
-    run_tasks(2L * PRODUCERS, produce_or_consume, &queue);
-    report_each("chan", start, each * PRODUCERS);
-    check(queue.total == PRODUCERS * each * (each - 1) / 2, "chan");
+    run_tasks(2L * PRODUCERS, task, &queue);
+    report_each(workload_name, start, each * PRODUCERS);
+    check(queue.total == PRODUCERS * each * (each - 1) / 2, workload_name);
     skua_chan_destroy(queue.chan);
 }
+
+void run_chan(long n) { measure_chan(n, produce_or_consume); }
+void run_chan_batch(long n) { measure_chan(n, produce_or_consume_batches); }
 
 enum { LOCKERS = 64 };
 

@@ -24,6 +24,7 @@ const workload task_workloads[] = {
     {"timed_wait", 500000, tenth, run_timed_wait},
     {"pipeline", 10000, tenth, run_pipeline},
     {"chan", 4000000, tenth, run_chan},
+    {"chan_batch", 4000000, tenth, run_chan_batch},
     {"mutex", 4000000, tenth, run_mutex},
     {"limiter", 2000000, tenth, run_limiter},
     {"limited", 1000000, tenth, run_limited},
@@ -48,6 +49,10 @@ const workload task_workloads[] = {
     {"sieve", 12000, tenth, run_sieve},
     {"service", 500000, tenth, run_service},
     {"cache", 2000000, tenth, run_cache},
+    {"crawler", 100000, tenth, run_crawler},
+    {"build", 12, tenth, run_build},
+    {"bank", 150000, tenth, run_bank},
+    {"connections", 60000, tenth, run_connections},
     {0},
 };
 

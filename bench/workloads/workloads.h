@@ -39,6 +39,7 @@ void run_pingpong(long n);
 void run_timed_wait(long n);
 void run_pipeline(long n);
 void run_chan(long n);
+void run_chan_batch(long n);
 void run_mutex(long n);
 void run_limiter(long n);
 void run_limited(long n);

@@ -98,6 +98,7 @@ WORKLOADS = {workload.name: workload for workload in (
     Workload("timed_wait", GO),
     Workload("pipeline", WAITING),
     ahead("chan", WAITING, 1.5),
+    ahead("chan_batch", WAITING, 5, ("go:chan_arrays",)),
     Workload("mutex", WAITING, (Target(GO, LEVEL),), ("tokio:mutex_std",)),
     ahead("limiter", (*WAITING, "go:limiter_lock"), 3),
     ahead("limited", (*WAITING, "go:limited_lock"), 4),
@@ -128,10 +129,14 @@ WORKLOADS = {workload.name: workload for workload in (
     mostly_schedules("sieve"),
     mostly_schedules("service"),
     mostly_computes("cache", WAITING),
+    mostly_schedules("crawler"),
+    mostly_schedules("build"),
+    mostly_schedules("bank"),
+    mostly_schedules("connections"),
 )}
 
 # The peers' names for workloads that only Skua writes in a second way.
-PEER_NAMES = {"fib_typed": "fib", **{name + FROM_MAIN: name for name in EVEN_LOOPS}}
+PEER_NAMES = {"fib_typed": "fib", "chan_batch": "chan", **{name + FROM_MAIN: name for name in EVEN_LOOPS}}
 
 # The figures that README.md repeats.
 HEADLINES = {"spawn": "Spawn a task", "submit": "Submit from a plain thread", "fib": "Fork and join",

@@ -34,6 +34,7 @@ var workloads = map[string]workload{
 	"pingpong":     {1e6, tenth, runPingPong},
 	"pipeline":     {1e4, tenth, runPipeline},
 	"chan":         {4e6, tenth, runChan},
+	"chan_arrays":  {4e6, tenth, runChanArrays},
 	"mutex":        {4e6, tenth, runMutex},
 	"limiter":      {2e6, tenth, runLimiter(newChanLimiter)},
 	"limiter_lock": {2e6, tenth, runLimiter(newLockLimiter)},
@@ -62,6 +63,10 @@ var workloads = map[string]workload{
 	"sieve":        {12000, tenth, runSieve},
 	"service":      {5e5, tenth, runService},
 	"cache":        {2e6, tenth, runCache},
+	"crawler":      {100000, tenth, runCrawler},
+	"build":        {12, tenth, runBuild},
+	"bank":         {150000, tenth, runBank},
+	"connections":  {60000, tenth, runConnections},
 	"http":         {8080, nil, runHTTP},
 }
 

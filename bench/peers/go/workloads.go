@@ -115,6 +115,33 @@ func runChan(n int) {
 	check(int(total.Load()) == 2*each*(each-1), "chan")
 }
 
+// runChanArrays makes each batch one element, since Go has no call that moves several.
+func runChanArrays(n int) {
+	const size = 64
+	batches, each := make(chan [size]int, 128/size), n/4/size*size
+	var total atomic.Int64
+	start := startWatch()
+	runTasks(8, func(id int) {
+		var batch [size]int
+		sum := 0
+		for first := 0; first < each; first += size {
+			if id < 4 {
+				for k := range batch {
+					batch[k] = first + k
+				}
+				batches <- batch
+			} else {
+				for _, message := range <-batches {
+					sum += message
+				}
+			}
+		}
+		total.Add(int64(sum))
+	})
+	reportEach(start, each*4)
+	check(int(total.Load()) == 2*each*(each-1), "chan_arrays")
+}
+
 func runMutex(n int) {
 	var mutex sync.Mutex
 	counter, each, start := 0, n/64, startWatch()
@@ -157,14 +184,20 @@ func runRequest(n int) {
 	check(sum == 2*n*(n+1), "request")
 }
 
-// receiveInTime reuses its caller's timer, which is cheaper than time.After.
-func receiveInTime(from <-chan int, timer *time.Timer) (value int) {
-	timer.Reset(10 * time.Second)
+// receiveWithin reuses its caller's timer, which is cheaper than time.After.
+func receiveWithin[T any](from <-chan T, timer *time.Timer, timeout time.Duration) (value T, ok bool) {
+	timer.Reset(timeout)
 	select {
 	case value = <-from:
+		return value, true
 	case <-timer.C:
-		check(false, "timed out")
+		return value, false
 	}
+}
+
+func receiveInTime(from <-chan int, timer *time.Timer) int {
+	value, ok := receiveWithin(from, timer, 10*time.Second)
+	check(ok, "timed out")
 	return value
 }
 

@@ -1,6 +1,10 @@
 //! Tokio's multi-threaded runtime or, under the name `tokio-current`, its current-thread one. Drivers are spawned,
 //! since `block_on` would run them outside the pool.
 
+mod bank;
+mod build;
+mod connections;
+mod crawler;
 mod programs;
 
 use peers::*;
@@ -52,6 +56,10 @@ struct WaitGroup(AtomicU64, Notify);
 impl WaitGroup {
     fn new(count: u64) -> &'static WaitGroup {
         leak(WaitGroup(AtomicU64::new(count), Notify::new()))
+    }
+
+    fn add(&self) {
+        self.0.fetch_add(1, Relaxed);
     }
 
     fn done(&self) {
@@ -372,6 +380,10 @@ fn main() {
         ("sieve", 12_000, tenth, &|n| pool.run(programs::run_sieve(n))),
         ("service", 500_000, tenth, &|n| pool.run(programs::run_service(n))),
         ("cache", 2_000_000, tenth, &|n| pool.run(programs::run_cache(n))),
+        ("crawler", 100_000, tenth, &|n| pool.run(crawler::run(n))),
+        ("build", 12, tenth, &|n| pool.run(build::run(n))),
+        ("bank", 150_000, tenth, &|n| pool.run(bank::run(n))),
+        ("connections", 60_000, tenth, &|n| pool.run(connections::run(n))),
         ("http", 8080, |_| 0, &|n| pool.run(run_http(n))),
     ]);
 }

@@ -8,11 +8,11 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{spawn, yield_now, JoinHandle};
 use tokio::time::{timeout_at, Instant};
 
-fn churn(value: u64, rounds: u64) -> u64 {
+pub fn churn(value: u64, rounds: u64) -> u64 {
     (0..rounds).fold(value, |value, _| splitmix64(value))
 }
 
-async fn wrapping_sum(tasks: Vec<JoinHandle<u64>>) -> u64 {
+pub async fn wrapping_sum(tasks: Vec<JoinHandle<u64>>) -> u64 {
     let mut total = 0u64;
     for task in tasks {
         total = total.wrapping_add(task.await.unwrap());
