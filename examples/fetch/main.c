@@ -2,6 +2,7 @@
  *
  * Prints "STATUS BYTES URL" for each as it ends. Exits with 1 if any could not be fetched or had a status of 400 or
  * more, and with 2 if it cannot start. */
+#include "../program.h"
 #include "download.h"
 
 #include <getopt.h>
@@ -15,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { EXIT_FAILURES = 1, EXIT_TROUBLE = 2 };
+enum { EXIT_FAILURES = 1 };
 
 static const char usage[] =
     "Usage: fetch [OPTION]... < URLS\n"
@@ -25,7 +26,6 @@ static const char usage[] =
 
 static long first_limit = 8, timeout = 30000;
 static const char *directory;
-static const char *erase = ""; /* what removes the progress line, where there is one */
 static skua_limiter *transfers;
 static atomic_uint_least64_t done, failed, bytes;
 
@@ -33,12 +33,6 @@ typedef struct entry {
     size_t line;
     char *url;
 } entry;
-
-static void require(int status, const char *what) {
-    if (status >= 0) return;
-    fprintf(stderr, "%sfetch: %s: %s\n", erase, what, strerror(-status));
-    exit(EXIT_TROUBLE);
-}
 
 /* With --output, a body that is cut short leaves no file. */
 static bool download_to_file(download *transfer, size_t line) {
@@ -101,14 +95,6 @@ static skua_fd *catch_signals(void) {
     return signals;
 }
 
-static long number(const char *name, long least) {
-    char *end = NULL;
-    const long value = strtol(optarg, &end, 10);
-    if (end != optarg && *end == '\0' && value >= least && value <= INT32_MAX) return value;
-    fprintf(stderr, "fetch: --%s takes a number from %ld to %d\n", name, least, INT32_MAX);
-    exit(EXIT_TROUBLE);
-}
-
 static void read_options(int argc, char *argv[]) {
     static const struct option options[] = {{"limit", required_argument, NULL, 'l'},
                                             {"timeout", required_argument, NULL, 't'},
@@ -117,8 +103,8 @@ static void read_options(int argc, char *argv[]) {
                                             {NULL, 0, NULL, 0}};
     for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1 || optind < argc;) {
         switch (letter) {
-        case 'l': first_limit = number("limit", 0); break;
-        case 't': timeout = number("timeout", 1); break;
+        case 'l': first_limit = number("limit", 0, INT32_MAX); break;
+        case 't': timeout = number("timeout", 1, INT32_MAX); break;
         case 'o': directory = optarg; break;
         case 'h': fputs(usage, stdout); exit(EXIT_SUCCESS);
         default: fputs(usage, stderr); exit(EXIT_TROUBLE);

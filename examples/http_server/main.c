@@ -2,16 +2,15 @@
  *
  * SIGTERM and SIGINT stop it gracefully: it stops listening, closes idle connections, and finishes the requests that
  * have begun. It exits with 1 if they outlast the grace period, and with 2 if it cannot start. */
+#include "../program.h"
 #include "server.h"
 
 #include <getopt.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
-enum { EXIT_UNFINISHED = 1, EXIT_TROUBLE = 2, DAY = 24 * 3600 * 1000 };
+enum { EXIT_UNFINISHED = 1 };
 
 server_state server = {.settings = {.host = "127.0.0.1",
                                     .database = ":memory:",
@@ -34,20 +33,6 @@ static const char usage[] = "Usage: http_server [OPTION]...\n"
                             "  --grace MS          to finish requests after SIGTERM (30000)\n"
                             "  --spare-timeout MS  before an idle spare thread exits (10000)\n";
 
-static void require(int status, const char *what) {
-    if (status >= 0) return;
-    fprintf(stderr, "http_server: %s: %s\n", what, strerror(-status));
-    exit(EXIT_TROUBLE);
-}
-
-static long number(const char *name, long least, long most) {
-    char *end = NULL;
-    const long value = strtol(optarg, &end, 10);
-    if (end != optarg && *end == '\0' && value >= least && value <= most) return value;
-    fprintf(stderr, "http_server: --%s takes a number from %ld to %ld\n", name, least, most);
-    exit(EXIT_TROUBLE);
-}
-
 static void read_options(settings *out, int argc, char *argv[]) {
     static const struct option options[] = {{"host", required_argument, NULL, 'H'},
                                             {"port", required_argument, NULL, 'p'},
@@ -68,10 +53,10 @@ static void read_options(settings *out, int argc, char *argv[]) {
         case 'p': out->port = number(name, 0, UINT16_MAX); break;
         case 'n': out->max_requests = number(name, 1, INT32_MAX); break;
         case 'b': out->max_bytes = number(name, 1, INT32_MAX); break;
-        case 'r': out->read_timeout = number(name, 1, DAY); break;
-        case 'i': out->idle_timeout = number(name, 1, DAY); break;
-        case 'g': out->grace = number(name, 1, DAY); break;
-        case 's': out->spare_timeout = number(name, 1, DAY); break;
+        case 'r': out->read_timeout = number(name, 1, DAY_MS); break;
+        case 'i': out->idle_timeout = number(name, 1, DAY_MS); break;
+        case 'g': out->grace = number(name, 1, DAY_MS); break;
+        case 's': out->spare_timeout = number(name, 1, DAY_MS); break;
         case 'h': fputs(usage, stdout); exit(EXIT_SUCCESS);
         default: fputs(usage, stderr); exit(EXIT_TROUBLE);
         }
@@ -93,25 +78,6 @@ static int accept_connections(void *unused) {
     return skua_fd_close(server.listener);
 }
 
-static void announce_address(void) {
-    struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    char host[NI_MAXHOST] = "";
-    char port[NI_MAXSERV] = "";
-    getsockname(skua_fd_raw(server.listener), (struct sockaddr *)&address, &size);
-    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-    printf(address.ss_family == AF_INET6 ? "Listening on http://[%s]:%s\n" : "Listening on http://%s:%s\n", host, port);
-    fflush(stdout);
-}
-
-static void allow_all_descriptors(void) {
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 int main(int argc, char *argv[]) {
     const settings *const chosen = &server.settings;
     read_options(&server.settings, argc, argv);
@@ -126,7 +92,7 @@ int main(int argc, char *argv[]) {
     const skua_group_options group_options = {.pool = server.pool, .cancel_on = SKUA_CANCEL_NEVER};
     require(skua_group_create(&server.tasks, &group_options), "cannot make a group");
     require(skua_tcp_listen(&server.listener, chosen->host, (uint16_t)chosen->port), "cannot listen");
-    announce_address();
+    announce_address("http://", server.listener);
     require(skua_group_spawn(server.tasks, accept_connections, NULL), "cannot start");
 
     require(skua_signals_wait(stop_signals, SKUA_FOREVER), "cannot wait for a signal");

@@ -4,20 +4,18 @@
  *
  * SIGTERM and SIGINT stop it gracefully: it stops listening, sends the replies to the commands that have run, and
  * closes every connection. It exits with 1 if the log cannot be written, and with 2 if it cannot start. */
+#include "../program.h"
 #include "client.h"
 #include "log.h"
 
 #include <getopt.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { EXIT_TROUBLE = 2, DAY = 24 * 3600 * 1000 };
 #define SWEEP_PERIOD SKUA_MS(100)
 
 server_state server = {.timeout = SKUA_SEC(10)};
@@ -34,19 +32,6 @@ static const char usage[] = "Usage: kv [OPTION]...\n"
                             "  --log FILE    keep the keys in an append-only file\n"
                             "  --timeout MS  to send more of a command, or to make room for a reply (10000)\n";
 
-static void require(int status, const char *what) {
-    if (status >= 0) return;
-    fprintf(stderr, "kv: %s: %s\n", what, strerror(-status));
-    exit(EXIT_TROUBLE);
-}
-
-static int64_t number(const char *option, int64_t least, int64_t most) {
-    int64_t value = 0;
-    const bool is_number = parse_integer((slice){optarg, strlen(optarg)}, &value);
-    require(is_number && value >= least && value <= most ? 0 : -EINVAL, option);
-    return value;
-}
-
 static settings read_options(int argc, char *argv[]) {
     static const struct option options[] = {{"host", required_argument, NULL, 'H'},
                                             {"port", required_argument, NULL, 'p'},
@@ -59,10 +44,10 @@ static settings read_options(int argc, char *argv[]) {
     for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1 || optind < argc;) {
         switch (letter) {
         case 'H': chosen.host = optarg; break;
-        case 'p': chosen.port = (uint16_t)number("--port", 0, UINT16_MAX); break;
+        case 'p': chosen.port = (uint16_t)number("port", 0, UINT16_MAX); break;
         case 'u': chosen.unix_path = optarg; break;
         case 'l': chosen.log_path = optarg; break;
-        case 't': server.timeout = SKUA_MS(number("--timeout", 1, DAY)); break;
+        case 't': server.timeout = SKUA_MS(number("timeout", 1, DAY_MS)); break;
         case 'h': fputs(usage, stdout); exit(EXIT_SUCCESS);
         default: fputs(usage, stderr); exit(EXIT_TROUBLE);
         }
@@ -102,23 +87,6 @@ static int listen_at_path(skua_fd **out, const char *path) {
     return skua_listen(out, (const struct sockaddr *)&address, sizeof address, NULL);
 }
 
-static void announce(const char *host, const skua_fd *listener) {
-    struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    char port[NI_MAXSERV] = "";
-    getsockname(skua_fd_raw(listener), (struct sockaddr *)&address, &size);
-    getnameinfo((struct sockaddr *)&address, size, NULL, 0, port, sizeof port, NI_NUMERICSERV);
-    printf("Listening on %s:%s\n", host, port);
-    fflush(stdout);
-}
-
-static void allow_all_descriptors(void) {
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 int main(int argc, char *argv[]) {
     const settings chosen = read_options(argc, argv);
     allow_all_descriptors();
@@ -135,7 +103,7 @@ int main(int argc, char *argv[]) {
     require(skua_group_create(&server.tasks, &(skua_group_options){.cancel_on = SKUA_CANCEL_NEVER}), "cannot start");
     require(skua_tcp_listen(&tcp, chosen.host, chosen.port), "cannot listen");
     if (chosen.unix_path) require(listen_at_path(&local, chosen.unix_path), chosen.unix_path);
-    announce(chosen.host, tcp);
+    announce_address("", tcp);
     require(skua_group_spawn(server.tasks, accept_clients, tcp), "cannot start");
     if (local) require(skua_group_spawn(server.tasks, accept_clients, local), "cannot start");
 

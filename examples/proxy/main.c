@@ -2,18 +2,17 @@
  *
  * SIGTERM and SIGINT stop it gracefully: it stops listening, and lets its connections finish. It exits with 1 if it had
  * to cut some off at the end of the grace period, and with 2 if it cannot start. */
+#include "../program.h"
 #include "relay.h"
 
 #include <getopt.h>
-#include <netdb.h>
 #include <openssl/err.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
-enum { EXIT_UNFINISHED = 1, EXIT_TROUBLE = 2, DAY_MS = 24 * 3600 * 1000 };
+enum { EXIT_UNFINISHED = 1 };
 
 static const char usage[] = "Usage: proxy --certificate FILE --key FILE --upstream-port N [OPTION]...\n"
                             "  --certificate FILE    the chain, in PEM\n"
@@ -42,21 +41,7 @@ static struct {
 static skua_group *connections;
 static skua_limiter *places; /* a permit for each connection */
 
-static void require(int status, const char *what) {
-    if (status >= 0) return;
-    fprintf(stderr, "proxy: %s: %s\n", what, strerror(-status));
-    exit(EXIT_TROUBLE);
-}
-
 /* ---- Settings ---- */
-
-static long number(const char *name, long least, long most) {
-    char *end = NULL;
-    const long value = strtol(optarg, &end, 10);
-    if (end != optarg && *end == '\0' && value >= least && value <= most) return value;
-    fprintf(stderr, "proxy: --%s takes a number from %ld to %ld\n", name, least, most);
-    exit(EXIT_TROUBLE);
-}
 
 static void read_options(int argc, char *argv[]) {
     static const struct option options[] = {{"certificate", required_argument, NULL, 'c'},
@@ -104,13 +89,6 @@ static SSL_CTX *make_tls_context(void) {
     exit(EXIT_TROUBLE);
 }
 
-static void allow_all_descriptors(void) {
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 /* ---- Serving ---- */
 
 static int serve(void *client) {
@@ -135,18 +113,6 @@ static int accept_clients(void *listener) {
     return skua_fd_close(listener);
 }
 
-static void announce_address(const skua_fd *listener) {
-    struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    char host[NI_MAXHOST] = "";
-    char port[NI_MAXSERV] = "";
-    getsockname(skua_fd_raw(listener), (struct sockaddr *)&address, &size);
-    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-    printf(address.ss_family == AF_INET6 ? "Listening on [%s]:%s\n" : "Listening on %s:%s\n", host, port);
-    fflush(stdout);
-}
-
 int main(int argc, char *argv[]) {
     read_options(argc, argv);
     allow_all_descriptors();
@@ -163,7 +129,7 @@ int main(int argc, char *argv[]) {
     require(skua_group_create(&connections, &in_pool), "cannot make a group");
     require(skua_group_create(&acceptor, &in_pool), "cannot make a group");
     require(skua_tcp_listen(&listener, settings.host, settings.port), "cannot listen");
-    announce_address(listener);
+    announce_address("", listener);
     require(skua_group_spawn(acceptor, accept_clients, listener), "cannot start");
 
     require(skua_signals_wait(stop_signals, SKUA_FOREVER), "cannot wait for signals");

@@ -4,6 +4,7 @@
  * space. --speed-up then times the same walk on one worker and on all.
  *
  * Exits with 1 if something could not be read, and with 2 if there was nothing to count. */
+#include "../program.h"
 #include "walk.h"
 
 #include <errno.h>
@@ -13,13 +14,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { EXIT_UNREADABLE = 1, EXIT_TROUBLE = 2, MAX_ROUNDS = 5 };
-
-static void require(int error, const char *what) {
-    if (!error) return;
-    fprintf(stderr, "wc: %s: %s\n", what, strerror(-error));
-    exit(EXIT_TROUBLE);
-}
+enum { EXIT_UNREADABLE = 1, MAX_ROUNDS = 5 };
 
 static void keep_best_time(skua_duration *best, skua_pool *pool, const char *path) {
     const int64_t began = skua_now();
