@@ -3,7 +3,7 @@
 set -euo pipefail
 
 PYTHONPATH=$(dirname "$0")/../../tools python3 - <<'END'
-from comparison import ratios, text
+from comparison import ratios, readme, text
 from comparison.network import text as network_text
 from comparison.network.study import JOBS, Study as NetworkStudy
 from comparison.results import Cell
@@ -30,7 +30,6 @@ cells = [cell("yield", 1, skua=20, go=90, tokio=70, tokio_current=50), cell("yie
 headline = ratios.headlines(cells)["yield"]
 assert (headline.ratio, headline.peer.contender) == (5, "tokio-current")
 assert "**5.00x** | 1.00 / 1.00 | 3x: **missed**, 2.50x Tokio current-thread (1)" in text.ratio_table([headline], cells)
-assert "target" not in text.readme_table([ratios.headlines([cell("chan", 1, skua=1, go=1)])["chan"]]).lower()
 
 # A loss at one count is listed, even if the headline is a win.
 cells = [cell("cond", 1, skua=10, go=20), cell("cond", 2, skua=40, go=30), cell("request", 1, skua=100, go=95)]
@@ -59,4 +58,14 @@ network = NetworkStudy("", [loaded("rpc", skua=2, jobs=1, go=9, tokio=5, tokio_c
 page = network_text.section(network)
 assert "**1.50x** Tokio current-thread | 2x: **missed**" in page and "**1.00x** nginx | level: met" in page
 assert ["0.50x" in loss and "for Go" in loss for loss in network_text.losses(network)] == [True]
+
+# README.md takes each side's best at any count, leaves out the variants, and names each part's machine if they differ.
+records = [{"workload": "rpc", "figure": "cpu", "unit": "us", "program": program, "median": median}
+           for program, median in (("Skua", "4"), ("Skua", "2"), ("Skua (jobs)", "1"), ("Go", "9"),
+                                   ("Tokio current-thread", "3"))]
+rpc = next(source for source in readme.SOURCES.values() if source.workload == "rpc")
+row = readme.Row("rpc", readme.best(records, rpc, (rpc.own,)), readme.best(records, rpc, rpc.peers))
+assert readme.ratio_table([row]).endswith("| rpc | 2.00 µs | Tokio current-thread, 3.00 µs | **1.50x** |")
+machines = dict.fromkeys(readme.PARTS, "A")
+assert readme.machines(machines) == "A" and "B (network)" in readme.machines(machines | {"network": "B"})
 END

@@ -1,4 +1,4 @@
-"""The look that all charts share, and the charts of tools/compare's results."""
+"""The look that all charts share, and the charts of README.md and tools/compare."""
 # mypy: disable-error-code="import"
 
 import math
@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .catalog import SKUA, WORKLOADS, title
-from .ratios import Comparison, by_workload, shown
+from .ratios import by_workload
+from .readme import Row
 from .results import Cell
 
-TICKS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
+TICKS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128, 256)
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -34,23 +35,23 @@ def save(figure: Figure, path: Path) -> None:
     figure.savefig(path, metadata={"Date": None})
 
 
-def draw_ratios(rows: dict[str, Comparison], heading: str, path: Path) -> None:
+def draw_ratios(rows: list[Row], heading: str, path: Path) -> None:
     """Bars grow from 1x on a log scale, so that a loss shows as plainly as a win."""
     figure = new_figure(8, 1 + 0.26 * len(rows))
     axes = figure.subplots()
-    ratios = [row.ratio for row in rows.values()]
+    ratios = [row.ratio for row in rows]
     axes.barh(range(len(rows)), [ratio - 1 for ratio in ratios], 0.7, left=1, color="#4292c6")
-    for place, row in enumerate(rows.values()):
-        axes.annotate(f"{shown(row.ratio)} {title(row.peer.contender)}", (max(row.ratio, 1), place), (5, 0),
+    for place, row in enumerate(rows):
+        axes.annotate(f"{row.shown_ratio} {row.peer.program}", (max(row.ratio, 1), place), (5, 0),
                       textcoords="offset points", va="center", fontsize=8)
     least, most = min(*ratios, 1), max(*ratios, 1)
     axes.set_xscale("log")
     axes.set_xticks(TICKS, [f"{tick:g}x" for tick in TICKS])
-    axes.set_xlim(least / 1.15, most * (most / least) ** 0.4 * 1.1)
-    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set_xlim(least / 1.15, most * (most / least) ** 0.15 * 1.1)
+    axes.set_yticks(range(len(rows)), [row.label for row in rows])
     axes.invert_yaxis()
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xlabel("The best peer's time / Skua's. Right of 1x, Skua is ahead.")
+    axes.set_xlabel("The best peer's figure / Skua's. Right of 1x, Skua is ahead.")
     tidy(axes, heading, grid="x")
     save(figure, path)
 

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from .catalog import SKUA, WORKLOADS
+from .catalog import SKUA, WORKLOADS, title
 
 
 class Failure(Exception):
@@ -40,6 +40,9 @@ class Cell:
         low, middle, high = statistics.quantiles(values, method="inclusive")
         return (high - low) / 2 / middle if middle else 0
 
+    def listed_versions(self) -> str:
+        return "; ".join(f"{title(name)} {version}" for name, version in self.versions.items())
+
     def ratio(self, contender: str, figure: str) -> float:
         """How many times better Skua is."""
         own = self.median(SKUA, figure)
@@ -49,6 +52,10 @@ class Cell:
 def number(value: float) -> str:
     """At least three significant digits."""
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def quantity(value: float, unit: str) -> str:
+    return f"{number(value)} {unit.replace('us', 'µs')}"
 
 
 def worker_count(workers: int) -> str:

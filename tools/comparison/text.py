@@ -1,13 +1,13 @@
 """The results of tools/compare as Markdown, and as the rows of a data file."""
 
-from .catalog import HEADLINES, REASONS, SKUA, title
+from .catalog import REASONS, SKUA, title
 from .ratios import Comparison, Side, Verdict, losses, shown, worst_verdicts
-from .results import Cell, Results, number, worker_count
+from .results import Cell, Results, number, quantity, worker_count
 from .tables import bullets, table
 
 
 def amount(side: Side, figure: str) -> str:
-    return f"{number(side.cell.median(side.contender, figure))} {side.cell.units[figure].replace('us', 'µs')}"
+    return quantity(side.cell.median(side.contender, figure), side.cell.units[figure])
 
 
 def ratio_table(rows: list[Comparison], cells: list[Cell]) -> str:
@@ -25,12 +25,6 @@ def ratio_table(rows: list[Comparison], cells: list[Cell]) -> str:
          f"{title(row.peer.contender)} {measured(row.peer, row.figure)}", f"**{shown(row.ratio)}**",
          " / ".join(number(side.cell.median(side.contender, "cpu")) for side in (row.own, row.peer)),
          "; ".join(map(judged, worst_verdicts(cells, row.figure)))] for row in rows])
-
-
-def readme_table(rows: list[Comparison]) -> str:
-    return table(["", "Skua", "Best peer", "Ratio"], [
-        [HEADLINES[row.figure], amount(row.own, row.figure),
-         f"{title(row.peer.contender)}, {amount(row.peer, row.figure)}", f"**{shown(row.ratio)}**"] for row in rows])
 
 
 def loss_list(cells: list[Cell]) -> str:

@@ -1,6 +1,6 @@
 """The shape study as Markdown."""
 
-from ..catalog import SKUA, title
+from ..catalog import SKUA
 from ..ratios import Side, shown
 from ..results import worker_count
 from ..tables import bullets
@@ -22,11 +22,10 @@ def summary(study: Study) -> list[str]:
 
 def section(study: Study) -> str:
     first = study.cells[0]
-    versions = "; ".join(f"{title(name)} {version}" for name, version in first.versions.items())
     control = f"The work inside the shapes, timed alone, is {shown(first.ratio(GO, CONTROL))}."
     return (f"{bullets([*summary(study), control])}\n\n"
             f"[docs/results/shapes.csv](docs/results/shapes.csv) has every row. Medians of "
-            f"{len(first.samples[SKUA][CONTROL])} runs.\n{study.machine}, {first.date}. {versions}.")
+            f"{len(first.samples[SKUA][CONTROL])} runs.\n{study.machine}, {first.date}. {first.listed_versions()}.")
 
 
 def losses(study: Study) -> list[str]:
