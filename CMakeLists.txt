@@ -10,7 +10,7 @@ option(SKUA_BUILD_TESTS "Build the tests (needs Criterion and a C++ compiler)" O
 option(SKUA_BUILD_TEST_LIBRARY "Build skua-test, for tests of programs that use Skua" ${PROJECT_IS_TOP_LEVEL})
 option(SKUA_BUILD_EXAMPLES "Build the examples (needs jemalloc)" OFF)
 option(SKUA_BUILD_NETWORK_EXAMPLES "With them, http_server and fetch (need http-parser, SQLite and libcurl)" OFF)
-option(SKUA_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark, jemalloc and a C++ compiler)" OFF)
+option(SKUA_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark, FFTW, jemalloc and a C++ compiler)" OFF)
 option(SKUA_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(SKUA_WERROR "Treat warnings as errors" OFF)
 set(SKUA_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined or thread")

@@ -4,6 +4,9 @@
 #   skua_calls  every public call under Google Benchmark
 # Each uses libskua.so and jemalloc. NAME_static has libskua.a instead, and NAME_libc has libc's allocator.
 find_package(benchmark REQUIRED)
+if(NOT TARGET skua_fftw)
+    message(FATAL_ERROR "The benchmarks need FFTW 3.3.9 or later, with its threads library")
+endif()
 
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O3>) # as for the C and C++ peers
 include_directories(. ${PROJECT_SOURCE_DIR}/include)
@@ -30,7 +33,9 @@ add_library(bench_workloads STATIC
     workloads/flow.c
     workloads/http.c
     workloads/loops.c
+    workloads/fftw.c
     common/loops.c
+    common/transforms.c
     programs/sort.c
     programs/matmul.c
     programs/stencil.c
@@ -44,7 +49,7 @@ add_library(bench_workloads STATIC
     programs/build.c
     programs/bank.c
     programs/connections.c)
-target_link_libraries(bench_workloads PUBLIC bench_common)
+target_link_libraries(bench_workloads PUBLIC bench_common PRIVATE skua_fftw)
 # Rust's compiler unrolls inner loops unasked, and gcc does not.
 set_source_files_properties(programs/sort.c programs/matmul.c programs/stencil.c
     PROPERTIES COMPILE_OPTIONS -funroll-loops)

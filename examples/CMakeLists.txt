@@ -3,6 +3,9 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB entries CONFIGURE_DEPENDS *)
+if(NOT TARGET skua_fftw)
+    list(FILTER entries EXCLUDE REGEX "/fftw\\.c$")
+endif()
 foreach(entry IN LISTS entries)
     cmake_path(GET entry STEM name)
     if(EXISTS ${entry}/CMakeLists.txt)
@@ -20,3 +23,7 @@ foreach(entry IN LISTS entries)
         target_link_libraries(${name} PRIVATE skua_program)
     endif()
 endforeach()
+
+if(TARGET skua_fftw)
+    target_link_libraries(fftw PRIVATE skua_fftw)
+endif()

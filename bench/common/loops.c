@@ -83,7 +83,7 @@ static void measure_uneven(long repeats, long (*rounds_of)(long i)) {
     for (long i = 0; i < ITERATIONS; i++) items[i].rounds = rounds_of(i);
     const stopwatch start = stopwatch_start();
     for (long i = 0; i < repeats; i++) uneven_loop(ITERATIONS, add_hashes, items);
-    report(workload_name, (double)stopwatch_stop(start).wall / 1e3 / (double)repeats, "us");
+    report_each_us(workload_name, start, repeats);
     for (size_t i = 0; i < ITERATIONS; i++)
         check(items[i].sum == (uint64_t)repeats * churn(i + 1, items[i].rounds), workload_name);
     free(items);

@@ -32,6 +32,10 @@ void report_each(const char *name, stopwatch start, long operations) {
     report(name, (double)stopwatch_stop(start).wall / (double)(operations > 0 ? operations : 1), "ns");
 }
 
+void report_each_us(const char *name, stopwatch start, long operations) {
+    report(name, (double)stopwatch_stop(start).wall / 1e3 / (double)operations, "us");
+}
+
 void report_ms(const char *name, stopwatch start) { report(name, (double)stopwatch_stop(start).wall / 1e6, "ms"); }
 
 static int compare_longs(const void *a, const void *b) {

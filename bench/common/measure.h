@@ -44,6 +44,7 @@ stopwatch stopwatch_stop(stopwatch start);
 
 /* These stop the watch too. */
 void report_each(const char *name, stopwatch start, long operations);
+void report_each_us(const char *name, stopwatch start, long operations);
 void report_ms(const char *name, stopwatch start);
 
 /* Sorts `delays` (nanoseconds, none negative), and reports their median and 99th percentile. */

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: build.sh OUTDIR
 # Builds every peer into OUTDIR, and lists their versions in OUTDIR/versions. Go and oneTBB come from conda-forge,
-# into OUTDIR/prefix; libuv and the Rust crates come from Debian. Needs micromamba, and Rust 1.66 or later.
+# into OUTDIR/prefix; libuv, FFTW and the Rust crates come from Debian. Needs micromamba, and Rust 1.66 or later.
 set -euo pipefail
 
 out=$(realpath -m "${1:?usage: build.sh OUTDIR}")
@@ -57,7 +57,9 @@ build_c() {
     gcc "${flags[@]}" -c -o "$out/loops.o" ../common/loops.c
     gcc "${flags[@]}" -o "$out/epoll" epoll.c "${common[@]}"
     gcc "${flags[@]}" -o "$out/libuv" libuv.c "${common[@]}" -luv
-    gcc "${flags[@]}" -o "$out/openmp" openmp.c "$out/loops.o" "${common[@]}" -fopenmp
+    local openmp=(openmp.c ../common/transforms.c "$out/loops.o" "${common[@]}" -fopenmp)
+    gcc "${flags[@]}" -o "$out/openmp" "${openmp[@]}" -lfftw3_omp -lfftw3 -lm
+    gcc "${flags[@]}" -o "$out/fftw" "${openmp[@]}" -lfftw3_threads -lfftw3 -lm
     g++ "${flags[@]}" -o "$out/tbb" tbb.cpp "$out/loops.o" "${common[@]}" -std=c++20 \
         -isystem "$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -ltbb
 }
@@ -78,4 +80,5 @@ tbb $(basename "$prefix"/conda-meta/tbb-devel-*.json | cut -d- -f3)
 libuv $(pkg-config --modversion libuv)
 epoll gcc $(gcc -dumpfullversion)
 openmp libgomp of gcc $(gcc -dumpfullversion)
+fftw $(pkg-config --modversion fftw3)
 END

@@ -1,21 +1,26 @@
-/* OpenMP's loops and tasks. libgomp runs a new task inline once 64 per thread are outstanding. */
+/* OpenMP's loops and tasks. libgomp runs a new task inline once 64 per thread are outstanding.
+ *
+ * It is linked twice: as `openmp` with FFTW's OpenMP library, and as `fftw` with FFTW's own threads. */
+#include <omp.h>
+
 #include "common/loops.h"
+#include "common/transforms.h"
 #include "common/work.h"
 
 enum { DYNAMIC_CHUNK = 32 };
 
-static int threads;
+int prepare_fftw(void) { return workers(); }
 
 /* One range for each thread, as schedule(static) makes of the iterations themselves. */
 void even_loop(size_t count, loop_body *body, void *arg) {
-    const size_t parts = (size_t)threads;
-#pragma omp parallel for schedule(static) num_threads(threads)
+    const size_t parts = (size_t)omp_get_max_threads();
+#pragma omp parallel for schedule(static)
     for (size_t part = 0; part < parts; part++) body(count * part / parts, count * (part + 1) / parts, arg);
 }
 
 /* The ranges that schedule(dynamic, DYNAMIC_CHUNK) makes. */
 void uneven_loop(size_t count, loop_body *body, void *arg) {
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
+#pragma omp parallel for schedule(dynamic)
     for (size_t begin = 0; begin < count; begin += DYNAMIC_CHUNK)
         body(begin, count - begin < DYNAMIC_CHUNK ? count : begin + DYNAMIC_CHUNK, arg);
 }
@@ -98,11 +103,11 @@ int main(int argc, char **argv) {
         {"nqueens", 12, minus2, run_nqueens},   {"tree", 10000, tenth, run_tree},
         {"skynet", 1000000, tenth, run_skynet}, {0},
     };
-    static const workload loops[] = {EVEN_LOOP_WORKLOADS(""), UNEVEN_LOOP_WORKLOADS, {0}};
-    threads = workers();
+    static const workload loops[] = {EVEN_LOOP_WORKLOADS(""), UNEVEN_LOOP_WORKLOADS, FFTW_WORKLOADS, {0}};
+    omp_set_num_threads(workers());
     int status = run_workload(loops, argc, argv);
     if (status != EXIT_NO_SUCH_WORKLOAD) return status;
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel
 #pragma omp single
     status = run_workload(tasks, argc, argv);
     return status;

@@ -27,7 +27,8 @@ int main(int argc, char **argv) {
         list(server_workloads);
         return 0;
     }
-    workload_pool = new_pool(workers());
+    workload_workers = workers();
+    workload_pool = new_pool(workload_workers);
     command line = {argc, argv, run_workload(thread_workloads, argc, argv)};
     if (line.status == EXIT_NO_SUCH_WORKLOAD) run_as_task(workload_pool, drive, &line);
     if (line.status == EXIT_NO_SUCH_WORKLOAD) fprintf(stderr, "no workload \"%s\": --list names them\n", argv[1]);

@@ -35,7 +35,8 @@ static void drive(void *arg) {
 static int64_t measure(const harness_run *run, bool from_task) {
     workload chosen = *(const workload *)run->context;
     reset_peak_memory();
-    workload_pool = new_pool(run->arguments[0]);
+    workload_workers = run->arguments[0];
+    workload_pool = new_pool(workload_workers);
     if (from_task)
         run_as_task(workload_pool, drive, &chosen);
     else

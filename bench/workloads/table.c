@@ -1,8 +1,10 @@
 #include "common/loops.h"
+#include "common/transforms.h"
 #include "programs/programs.h"
 #include "workloads/workloads.h"
 
 skua_pool *workload_pool;
+long workload_workers;
 
 const workload task_workloads[] = {
     {"spawn", 1000000, tenth, run_spawn},
@@ -40,6 +42,7 @@ const workload task_workloads[] = {
     {"timer", 1000000, tenth, run_timer},
     EVEN_LOOP_WORKLOADS(""),
     UNEVEN_LOOP_WORKLOADS,
+    FFTW_WORKLOADS,
     {"sort", 3000000, tenth, run_sort},
     {"matmul", 768, tenth, run_matmul},
     {"stencil", 5000, tenth, run_stencil},

@@ -6,8 +6,9 @@
 #include "common/tasks.h"
 #include "common/work.h"
 
-/* The pool under test. The runner sets it before a workload starts. */
+/* The pool under test, and its size. The runner sets them before a workload starts. */
 extern skua_pool *workload_pool;
+extern long workload_workers;
 
 extern const workload task_workloads[];   /* driven by a task of the pool */
 extern const workload thread_workloads[]; /* driven by a plain thread */

@@ -23,7 +23,7 @@ exits() {
 }
 
 declare -A sizes=([fib]=12 [fib_fork]=12 [fib_typed]=12 [nqueens]=6 [sleep]=3 [wake]=10 [blocking]=1 [pipeline]=50
-    [sort]=10000 [matmul]=70 [stencil]=10 [build]=2)
+    [sort]=10000 [matmul]=70 [stencil]=10 [build]=2 [fftw]=1 [fftw_nested]=1)
 workloads=$("$bench/skua_bench" --list | cut -d' ' -f1 | grep -vx http)
 for WORKERS in 1 2; do
     export WORKERS

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 NAMES = {"skua": "Skua", "go": "Go", "tokio": "Tokio", "tokio-current": "Tokio current-thread", "rayon": "Rayon",
          "tbb": "oneTBB", "libuv": "libuv", "openmp": "OpenMP", "epoll": "bare epoll", "redis": "Redis",
-         "nginx": "nginx"}
+         "nginx": "nginx", "fftw": "FFTW threads"}
 
 # A contender is written PROGRAM, or PROGRAM:VARIANT where the program knows the work under another name.
 SKUA = "skua"
 LEVEL = 1.0  # the target of being level with a peer
+AHEAD = 1.05  # the target of being better than level
 
 
 def at(workers: int, contenders: tuple[str, ...]) -> list[str]:
@@ -82,6 +83,11 @@ def uneven_loop(name: str) -> Workload:
     return Workload(name, ("openmp",), (Target(("openmp",), LEVEL),), ("tbb",), parallel_loop=True)
 
 
+def transforms(name: str, ratio: float) -> Workload:
+    peers = ("fftw", "openmp")
+    return Workload(name, peers, (Target(peers, ratio),), parallel_loop=True)
+
+
 WORKLOADS = {workload.name: workload for workload in (
     ahead("spawn", WAITING + FORKING, 4, ("openmp",)),
     ahead("submit", WAITING + FORKING, 4, ("libuv",)),
@@ -120,6 +126,8 @@ WORKLOADS = {workload.name: workload for workload in (
     uneven_loop("loop_triangle"),
     uneven_loop("loop_spikes"),
     uneven_loop("loop_front"),
+    transforms("fftw", LEVEL),
+    transforms("fftw_nested", AHEAD),
     mostly_computes("sort", GO + RAYON),
     mostly_computes("matmul", GO + RAYON),
     mostly_computes("stencil", GO + RAYON),

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from .catalog import LEVEL, SKUA, WORKLOADS, Target, at
+from .catalog import AHEAD, LEVEL, SKUA, WORKLOADS, Target, at
 from .results import Cell
 
-LEVEL_FROM, LEVEL_TO = 0.95, 1.05
+LEVEL_FROM, LEVEL_TO = 0.95, AHEAD
 
 
 class Side(NamedTuple):
@@ -44,7 +44,7 @@ class Verdict:
 
     @property
     def goal(self) -> str:
-        return "level" if self.target.ratio == LEVEL else f"{self.target.ratio:.2g}x"
+        return {LEVEL: "level", AHEAD: "ahead"}.get(self.target.ratio, f"{self.target.ratio:.2g}x")
 
     @property
     def outcome(self) -> Literal["met", "level", "missed"]:
