@@ -20,8 +20,9 @@ typedef struct skua__limits {
 
 typedef struct SKUA__OVERLAY skua__task {
     skua__task_head head;
-    skua__limits limits; /* changed only through skua__task_set_limits() */
-    skua_pool *pool;     /* NULL for a plain thread; constant */
+    skua__limits limits;   /* changed only through skua__task_set_limits() */
+    uintptr_t stack_floor; /* a job may be called while the stack pointer is above this */
+    /* In a fiber, `parent` to `pool` are one cache line: all that a waker, or the thief of a job, reads. */
     skua__scope *parent; /* of its future, group or timer, or of a job's root; constant while it runs */
     skua__claim claim;
     int result;      /* of the wait; written by the claim's winner */
@@ -34,7 +35,7 @@ typedef struct SKUA__OVERLAY skua__task {
     SKUA__ATOMIC(uint64_t) fork_float_mode; /* at its outermost fork, for its jobs */
     unsigned sections;                      /* depth of blocking sections */
     uint16_t typed_forks, typed_turn;       /* see skua__invoke_typed() */
-    uintptr_t stack_floor;                  /* a job may be called while the stack pointer is above this */
+    skua_pool *pool;                        /* NULL for a plain thread; constant */
     skua__scope scope;
     skua__link link; /* to `parent`; attached only once the task needs to be told */
     SKUA__ATOMIC(struct skua__key_value *) keys;

@@ -136,12 +136,12 @@ static bool fire_timer(skua__cluster *cluster) {
 /* ---- The idle loop ---- */
 
 static bool spin(skua__worker *worker) {
+    skua__store(&worker->mail, 0, relaxed);
     skua__bitmap_add(&the->sched.spinning, worker->index);
     for (unsigned left = has_listed_work(worker) ? 0 : model_random(4); left > 0; left--) skua__spin_hint();
     uintptr_t mail = skua__load(&worker->mail, acquire);
     if (!mail && skua__bitmap_remove(&the->sched.spinning, worker->index)) return false;
     for (; !mail; mail = skua__load(&worker->mail, acquire)) skua__spin_hint();
-    skua__store(&worker->mail, 0, relaxed);
     const unsigned kind = mail % SKUA__MAIL_KINDS;
     if (kind == SKUA__MAIL_FIBER) return run((const job *)mail);
     if (kind == SKUA__MAIL_SEARCH) return false;
