@@ -99,8 +99,13 @@ static bool steal_from_worker(skua__worker *worker, skua__worker *victim, bool t
     return count > 0;
 }
 
+static bool is_running_job(const skua__worker *worker) {
+    return skua__load(&worker->status.job_turn, relaxed) == skua__worker_turns(worker);
+}
+
 /* `progress` is the victim's from before the steal, or 0 to treat the victim as not stalled. */
 static void report_futile_steal(skua__worker *victim, uint64_t progress, int64_t now) {
+    if (is_running_job(victim)) return;
     const unsigned most = SKUA__FUTILE_STEALS + SKUA__MAX_MUTE_DOUBLINGS;
     const unsigned futile = skua__min(skua__load(&victim->mute.futile_steals, relaxed) + 1, most);
     skua__store(&victim->mute.futile_steals, futile, relaxed);

@@ -3,7 +3,8 @@
  * A cache line's trip between cores costs more than a switch. So tasks that only talk to each other are fastest on one
  * core, and tasks that compute between messages are fastest on several; a thief cannot tell which it has until it has
  * run them. It therefore judges each steal afterwards, by how long that kept it busy. After a few in a row that did not
- * pay, it mutes the victim (sched/announce.h), for longer each time.
+ * pay, it mutes the victim (sched/announce.h), for longer each time. A victim that has itself started a job is spared:
+ * that computation is spread already, and its smallest pieces say nothing of the next job that the victim takes.
  *
  * Woken tasks, timers and sockets are short work. Unstarted and yielded tasks may be long, so a spare takes those only
  * if that leaves the pool's `reserved` number of workers idle. Other workers always may. */
