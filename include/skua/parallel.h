@@ -22,9 +22,12 @@ typedef void skua_fold_fn(size_t begin, size_t end, void *partial, void *arg);
 typedef void skua_combine_fn(void *left, const void *right, void *arg);
 
 /** Calls `fn` on ranges that together hold each index from `begin` up to `end` once, and waits for them. The loop is
- * halved for as long as both halves have `grain` iterations. A `grain` of 0 makes a few dozen ranges for
- * each worker, however long the loop. From outside the pool the call first waits for room, if the queue is bounded.
- * Cancellation and deadlines end neither wait. An empty loop calls nothing.
+ * halved for as long as both halves have `grain` iterations. From outside the pool the call first waits for room, if
+ * the queue is bounded. Cancellation and deadlines end neither wait. An empty loop calls nothing.
+ *
+ * A `grain` of 0 splits on demand: from 8 to a few dozen ranges for each worker where iterations are quick, and finer
+ * ones where they prove slow or other workers run out. However long the loop, that is at most a few thousand for each.
+ * A range is never split once `fn` has it, so give a grain if one short stretch of a quick loop may be slow.
  *
  * Returns 0, or:
  * - `-EINVAL` `fn` is NULL, or `begin` is above `end`
@@ -37,7 +40,8 @@ SKUA_API int skua_parallel_for(skua_pool *pool, size_t begin, size_t end, size_t
  * result starts as a byte copy of it, aligned to 64 bytes. Partial results are combined in index order, so `combine`
  * must be associative and need not be commutative. Where there is no memory for one, a range is not split.
  *
- * With a `grain` above 0 the grouping is otherwise the same in every run, and so is a floating-point sum.
+ * With a `grain` above 0 the grouping is otherwise the same in every run, and so is a floating-point sum. With 0
+ * it varies: consecutive ranges share a partial result until another worker takes one.
  *
  * Also returns `-EINVAL` if `result`, `fold` or `combine` is NULL, or `size` is 0.
  */

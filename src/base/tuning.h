@@ -106,12 +106,19 @@ enum {
 
 /* ---- Parallel loops ---- */
 enum {
-    /* For a grain of 0. A worker ends at most one range after the others: about 3% of an even loop. */
-    SKUA__RANGES_PER_WORKER = 32,
-    /* A partial result of up to this size is kept on the stack. With a larger one there are fewer ranges, since each
-     * costs an allocation, a copy and a long `combine`. */
+    /* With no grain: the steps in each worker's part of a loop. At the usual number a worker ends at most 3% of an even
+     * loop after the others. At the most, a hundredth of a loop still has 40 for each worker. */
+    SKUA__LOOP_STEPS = 32,
+    SKUA__MOST_LOOP_STEPS = 4096,
+    /* Cheap iterations get fewer steps, of up to this many each: about 100 ns of vector code, against 10 for a fork. */
+    SKUA__FEWEST_LOOP_STEPS = 8,
+    SKUA__CHEAP_STEP_ITERATIONS = 1024,
+    /* The time that a step aims at: several times the cost of a steal among 64 busy workers (modelled). */
+    SKUA__LOOP_STEP_NS = 16000,
+    /* A step grows to what its share has done, divided by this. It then ends at most an eighth of that time late. */
+    SKUA__LOOP_STEP_DIVISOR = 16,
+    /* A partial result of up to this size is kept on the stack. */
     SKUA__SMALL_PARTIAL_BYTES = 2 * SKUA__CACHE_LINE,
-    SKUA__RANGES_PER_WORKER_IF_LARGE = 8,
 };
 
 /* ---- Channels, waits and lookups ---- */

@@ -36,9 +36,9 @@ TEST_ON_WORKERS(loop, with_no_grain_a_huge_range_takes_few_calls, 1) {
     LE(started, 100);
 }
 
-/* All the work is in the first eighth, and none of it ends until two ranges are in it. */
+/* All the work is in the first hundredth, and none of it ends until two ranges are in it. */
 static void meet_near_the_start(size_t begin, UNUSED size_t end, UNUSED void *arg) {
-    if (begin >= MOST / 8) return;
+    if (begin >= MOST / 100) return;
     started++;
     AWAIT(started >= 2);
 }
@@ -46,6 +46,38 @@ static void meet_near_the_start(size_t begin, UNUSED size_t end, UNUSED void *ar
 TEST_ON_WORKERS(loop, with_no_grain_a_slow_range_holds_up_no_other, 2) {
     OK(skua_parallel_for(NULL, 0, MOST, 0, meet_near_the_start, NULL));
     GE(started, 2);
+}
+
+static size_t slow_begin, slow_end;
+
+/* A sleep lets another task take what is on offer, even on one worker. */
+static void visit_slowly(size_t begin, size_t end, UNUSED void *arg) {
+    if (begin < slow_end && end > slow_begin) OK(skua_sleep(SKUA_US(50)));
+    visit(begin, end, NULL);
+}
+
+TEST_BOTH(loop, with_no_grain_visits_each_index_once_wherever_it_is_slow) {
+    rng random = rng_seeded(1);
+    FOR(round, SCALED(60)) {
+        const size_t count = rng_below(&random, MOST) >> rng_below(&random, 10);
+        base = round % 3 ? 0 : SIZE_MAX - count;
+        slow_begin = base + (round % 2 ? rng_below(&random, count + 1) : 0);
+        slow_end = slow_begin + (base + count - slow_begin) / 16;
+        OK(skua_parallel_for(NULL, base, base + count, 0, visit_slowly, NULL));
+        for (size_t i = 0; i <= count; i++) EQ(atomic_exchange(&visits[i], 0), i < count);
+    }
+}
+
+static void add_length_slowly(size_t begin, size_t end, void *total) {
+    for (const int64_t until = skua_now() + SKUA_US(20); skua_now() < until;) continue;
+    add_length(begin, end, total);
+}
+
+TEST_ON_WORKERS(loop, with_no_grain_a_cost_for_each_call_does_not_multiply_the_calls, 1) {
+    atomic_size_t total = 0;
+    OK(skua_parallel_for(NULL, 0, SIZE_MAX, 0, add_length_slowly, &total));
+    CHECK(total == SIZE_MAX);
+    LE(started, 1000);
 }
 
 static skua_mutex mutex;

@@ -25,9 +25,15 @@ class Row(NamedTuple):
     pools: int = 1
 
 
+UNEVEN_LOOP_TARGETS = (Target("speed-up", 64, 35), Target("speed-up", 2, 1.9))
+
 ROWS = {
     "loop5": Row("one task repeats a `parallel_for` of 64 pieces of 5 µs", (Target("speed-up", 64, 20),)),
     "loop50": Row("the same with pieces of 50 µs", (Target("speed-up", 64, 40),), window_ms=40),
+    "front": Row("one task repeats a `parallel_for` with no grain, of 64,000 iterations and 13 ms, all in the first 1%",
+                 UNEVEN_LOOP_TARGETS),
+    "triangle": Row("the same with costs that rise evenly from 0", UNEVEN_LOOP_TARGETS),
+    "spikes": Row("the same with all the cost in a random 1% of the iterations", UNEVEN_LOOP_TARGETS),
     "groups": Row("2 clients a worker each repeat: a group with a timeout, four 200 ns tasks, wait, destroy",
                   (Target("speed-up", 64, 50),)),
     "pools": Row("8 clients a worker each ask a second pool of the same size for 2 µs of work, and wait for the reply",
@@ -51,9 +57,6 @@ ROWS = {
     "replies": Row("a client for every 4 workers repeats: make a channel, spawn four 2 µs tasks that reply on it, "
                    "receive, destroy"),
 }
-
-# A miss fails the run. For these, only one by more than TOLERANCE does: docs/scaling.md gives the cause.
-KNOWN_MISSES = {("loop5", "speed-up")}
 
 # The costs that the sensitivity check doubles, one at a time.
 UNCERTAIN_COSTS = ("line_group", "line_socket", "line_remote", "wake_call", "wake_latency", "membarrier",

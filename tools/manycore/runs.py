@@ -8,7 +8,7 @@ from typing import Iterator, NamedTuple
 from comparison.programs import ROOT, call
 from comparison.results import Failure
 
-from .rows import KNOWN_MISSES, MOST_MEMBARRIERS, ROWS, TOLERANCE, Figure
+from .rows import MOST_MEMBARRIERS, ROWS, TOLERANCE, Figure
 
 MODEL = ROOT / "build/release/tests/sim_scaling"
 REAL = ROOT / "build/release/tests/real_scaling"
@@ -133,11 +133,6 @@ class Verdict(NamedTuple):
     @property
     def holds(self) -> bool:
         return self.value >= self.bound if self.figure == "speed-up" else self.value <= self.bound
-
-    @property
-    def fails(self) -> bool:
-        is_known = (self.case.row, self.figure) in KNOWN_MISSES
-        return not (self.loosened() if is_known else self).holds
 
     def loosened(self) -> "Verdict":
         return self._replace(bound=self.bound * (1 - TOLERANCE if self.figure == "speed-up" else 1 + TOLERANCE))

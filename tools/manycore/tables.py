@@ -13,9 +13,7 @@ def digits(value: float) -> str:
 
 
 def outcome(verdict: Verdict) -> str:
-    if verdict.holds:
-        return "met"
-    return "**failed**" if verdict.fails else "**missed**"
+    return "met" if verdict.holds else "**missed**"
 
 
 def target(verdict: Verdict) -> str:
@@ -72,5 +70,5 @@ def as_json(runs: Runs, verdicts: list[Verdict], costs: Costs) -> str:
                   "wakes_per_second": run.per_second(run.wakes), "membarriers_per_second": run.membarrier_rate}
                  for case, run in runs.items()],
         "targets": [{**verdict.case._asdict(), "figure": verdict.figure, "value": verdict.value,
-                     "bound": verdict.bound, "holds": verdict.holds, "fails": verdict.fails}
+                     "bound": verdict.bound, "holds": verdict.holds}
                     for verdict in verdicts]}, indent=1) + "\n"

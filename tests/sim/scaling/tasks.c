@@ -34,6 +34,46 @@ static void repeat_loop(void *piece_time) {
 static void loop5(unsigned workers) { OK(skua_spawn(start_pool(workers), repeat_loop, (void *)SKUA_US(5))); }
 static void loop50(unsigned workers) { OK(skua_spawn(start_pool(workers), repeat_loop, (void *)SKUA_US(50))); }
 
+/* ---- Uneven loops, with no grain ---- */
+
+enum { ITERATIONS = 64000, MEAN_COST = 200, SPIKE_ODDS = 100 };
+
+typedef skua_duration cost_fn(size_t index);
+
+static skua_duration front_cost(size_t index) { return index < ITERATIONS / 100 ? 100 * MEAN_COST : 1; }
+static skua_duration triangle_cost(size_t index) { return 1 + (skua_duration)index * 2 * MEAN_COST / ITERATIONS; }
+
+static skua_duration spike_cost(size_t index) {
+    uint64_t hash = index * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    return (hash >> 32) % SPIKE_ODDS == 0 ? SPIKE_ODDS * MEAN_COST : 1;
+}
+
+static cost_fn *cost_of;
+
+/* An operation is a microsecond of work. */
+static void run_uneven(size_t begin, size_t end, void *unused) {
+    (void)unused;
+    cost_fn *const cost = cost_of;
+    skua_duration time = 0;
+    for (size_t i = begin; i < end; i++) time += cost(i);
+    platform_work(time);
+    measure_count((time + SKUA_US(1) / 2) / SKUA_US(1));
+}
+
+static void repeat_uneven(void *unused) {
+    for (int64_t began = skua_now();; lap(&began)) OK(skua_parallel_for(NULL, 0, ITERATIONS, 0, run_uneven, unused));
+}
+
+static void start_uneven(unsigned workers, cost_fn *cost) {
+    cost_of = cost;
+    OK(skua_spawn(start_pool(workers), repeat_uneven, NULL));
+}
+
+static void front(unsigned workers) { start_uneven(workers, front_cost); }
+static void triangle(unsigned workers) { start_uneven(workers, triangle_cost); }
+static void spikes(unsigned workers) { start_uneven(workers, spike_cost); }
+
 /* ---- Small requests in groups ---- */
 
 static int run_member(void *unused) {
@@ -187,7 +227,8 @@ static void repeat_tree(void *depth) {
 static void tree(unsigned workers) { OK(skua_spawn(start_pool(workers), repeat_tree, (void *)17)); }
 
 const program task_programs[] = {
-    {"loop5", loop5, 1}, {"loop50", loop50, 1},   {"groups", groups, 1},     {"pools", pools, 2},
-    {"pairs", pairs, 1}, {"batches", batches, 1}, {"sleepers", sleepers, 1}, {"tree", tree, 1},
-    {"spawn", spawn, 1}, {"replies", replies, 1}, {NULL, NULL, 0},
+    {"loop5", loop5, 1},   {"loop50", loop50, 1},   {"groups", groups, 1},     {"pools", pools, 2},
+    {"pairs", pairs, 1},   {"batches", batches, 1}, {"sleepers", sleepers, 1}, {"tree", tree, 1},
+    {"spawn", spawn, 1},   {"replies", replies, 1}, {"front", front, 1},       {"triangle", triangle, 1},
+    {"spikes", spikes, 1}, {NULL, NULL, 0},
 };
