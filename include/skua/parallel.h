@@ -4,6 +4,11 @@
  * The ranges of a loop run as jobs of its pool, so they share the caller's cancellation, deadline and keys, and may
  * wait or start loops of their own. They have the caller's floating-point mode. All of them run, even in a cancelled
  * task.
+ *
+ * A plain thread that calls a loop may run ranges itself, on the pool's stacks and in the place of an idle worker. It
+ * runs no other task, and keeps its `errno`, floating-point state, signal mask, affinity and priority. If it has no
+ * alternate signal stack, it gets one until it exits. Only a pool's own threads run the ranges if it has a thread hook,
+ * `queue_capacity`, `max_tasks`, or an explicit `max_workers` above `workers`.
  */
 #ifndef SKUA_PARALLEL_H
 #define SKUA_PARALLEL_H

@@ -76,4 +76,11 @@ int skua__bitmap_next(skua__bitmap_pass *pass);
 
 unsigned skua__bitmap_count(const skua__bitmap *map);
 
+SKUA__INLINE bool skua__bitmap_is_empty(const skua__bitmap *map) {
+    /* Unchecked seq_cst: no modelled thread asks. */
+    for (unsigned line = skua__load(&map->searched, seq_cst); line-- > 0;)
+        if (skua__load(&map->lines[line].bits, seq_cst)) return false; /* Unchecked seq_cst: likewise */
+    return true;
+}
+
 #endif

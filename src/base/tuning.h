@@ -119,6 +119,11 @@ enum {
     SKUA__LOOP_STEP_DIVISOR = 16,
     /* A partial result of up to this size is kept on the stack. */
     SKUA__SMALL_PARTIAL_BYTES = 2 * SKUA__CACHE_LINE,
+    /* How long a plain thread waits for a worker to become idle, to run a loop in its place: more than SKUA__GRACE_NS,
+     * and less than the sleep that it saves. */
+    SKUA__BORROW_NS = 10000,
+    /* How long it then keeps that place from timers and other tasks. Handing the rest over costs about 2% of this. */
+    SKUA__VISIT_NS = 1000000,
 };
 
 /* ---- Channels, waits and lookups ---- */

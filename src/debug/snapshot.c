@@ -88,7 +88,7 @@ static void describe(collector *self, const skua__fiber *fiber, const fiber_stat
     if (!worker) return;
     if (skua__load(&worker->status.activity, relaxed) == SKUA__WORKER_BLOCKED)
         group->activity = SKUA__ACTIVITY_BLOCKING;
-    task->thread_id = skua__load(&worker->status.thread_id, relaxed);
+    task->thread_id = skua__worker_thread_id(worker);
     if (worker == skua__worker_here())
         unwind_caller(&self->unwinder, stack, &group->backtrace);
     else if (task->thread_id)

@@ -2,6 +2,7 @@
 #define SKUA_INLINE_API SKUA_API /* this file also exports the inline calls */
 #include "base/minmax.h"
 #include "flow/fork.h"
+#include "pool/borrow.h"
 #include "pool/spawn.h"
 #include "sched/idle.h"
 #include "sched/job.h"
@@ -22,6 +23,12 @@ static int send_job(skua_pool *pool, skua_job *job, skua_duration timeout, const
     skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, timeout, call);
     skua__item item = skua__item_of(&outside_jobs, job->fn, job);
     return skua__submit_outside(pool, &item, &wait);
+}
+
+/* A guest knows its jobs by their root, so a thread with another fork open is not one. */
+static bool run_as_guest(skua_pool *pool, skua_job *job) {
+    return !skua__worker_here() && job->is_outermost && skua__keys_finish_at_thread_exit() == 0 &&
+           skua__pool_run_as_guest(pool, skua__item_of(&outside_jobs, job->fn, job), job);
 }
 
 static void init_job(skua_job *job, skua_task_fn *fn, void *arg) {
@@ -168,7 +175,7 @@ int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg, const char *c
     skua_job job;
     if (!skua__worker_in(pool)) {
         init_job(&job, fn, arg);
-        const int status = send_job(pool, &job, SKUA_FOREVER, call);
+        const int status = run_as_guest(pool, &job) ? 0 : send_job(pool, &job, SKUA_FOREVER, call);
         if (status == 0) await_job(&job);
         end_fork(&job);
         return status;

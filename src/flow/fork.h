@@ -4,8 +4,8 @@
 
 #include <skua/fork.h>
 
-/* Runs `fn(arg)` as a job of `pool`, and waits for it. From outside the pool it first waits for room.
- * Returns 0, -ESHUTDOWN or -ENOMEM. `call` is the public function, for dumps. */
+/* Runs `fn(arg)` as a job of `pool`, and waits for it. From outside the pool it first waits for room. A plain
+ * thread may run it itself, as a guest. Returns 0, -ESHUTDOWN or -ENOMEM. `call` is the public function, for dumps. */
 int skua__run_as_job(skua_pool *pool, skua_task_fn *fn, void *arg, const char *call);
 
 #endif

@@ -104,6 +104,16 @@ int32_t skua__thread_prepare(const char *name) {
     return gettid();
 }
 
+int32_t skua__thread_id(void) { return gettid(); }
+
+int skua__thread_disable_cancel(void) {
+    int state = PTHREAD_CANCEL_ENABLE;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+void skua__thread_restore_cancel(int state) { pthread_setcancelstate(state, NULL); }
+
 /* The first version of the kernel's sched_attr, which glibc declares only from 2.41 on. */
 typedef struct scheduling {
     uint32_t size, policy;

@@ -43,6 +43,13 @@ void skua__thread_join(const skua__thread *thread);
  * the kernel's id. */
 int32_t skua__thread_prepare(const char *name);
 
+/* The kernel's id for the calling thread. */
+int32_t skua__thread_id(void);
+
+/* Holds back pthread_cancel() of the calling thread. The second takes the result of the first. */
+int skua__thread_disable_cancel(void);
+void skua__thread_restore_cancel(int state);
+
 /* The next two are advice, and may fail silently. `id` is the kernel's, or 0 for the caller. */
 
 /* Asks for time slices of this length, or for the default with 0. Linux honours it from 6.12 on. */

@@ -51,6 +51,12 @@ static bool take_place(const skua__task *task, skua_duration timeout) {
 static bool begin(skua_duration timeout) {
     skua__task *const task = skua__task_here();
     const bool is_outermost = task->sections == 0 && task->pool;
+    /* A guest's thread is the program's own: it cannot exit after a section, and a spare would inherit from it. */
+    if (is_outermost && !task->pinned && skua__worker_is_guest(skua__worker_here())) {
+        if (timeout == SKUA_NOWAIT) return false;
+        do skua_yield();
+        while (skua__worker_is_guest(skua__worker_here()));
+    }
     if (is_outermost && !take_place(task, timeout)) return false;
     skua__task_mark_dirty(task);
     task->sections++;

@@ -5,7 +5,8 @@
 
 #include "pool/pool.h"
 
-/* Like skua_blocking_begin(), for a call that must not move: at the ceiling it returns false, and opens no section. */
+/* Like skua_blocking_begin(), for a call that must not move: at the ceiling, or on a guest, it returns false and
+ * opens no section. */
 bool skua__blocking_try_begin(void);
 
 /* For a task that has ended inside a section. Its thread may have been altered, so no other task gets it. */

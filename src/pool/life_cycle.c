@@ -72,7 +72,7 @@ static int start(skua_pool *pool) {
     skua__sched *const sched = &pool->sched;
     sched->hooks = &hooks;
     sched->max_started = options->max_tasks;
-    if (!skua__sched_init(sched, options->max_workers) || !skua__sched_add_shards(sched, 1)) {
+    if (!skua__sched_init(sched, options->max_workers + 1 /* for guests */) || !skua__sched_add_shards(sched, 1)) {
         free_pool(pool);
         return -ENOMEM;
     }

@@ -75,10 +75,14 @@ void skua__overflow_handler_install(void) {
         sigaction(SIGSEGV, &previous, NULL);
 }
 
+static bool lacks_signal_stack(void) {
+    stack_t current;
+    return sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_DISABLE;
+}
+
 char *skua__signal_stack_create(void) {
     SKUA__KEEP_ERRNO();
-    stack_t current;
-    if (sigaltstack(NULL, &current) != 0 || !(current.ss_flags & SS_DISABLE)) return NULL;
+    if (!lacks_signal_stack()) return NULL;
     char *const memory = skua__pages_map(SIGNAL_MAPPING_SIZE);
     if (!memory) return NULL;
     skua__pages_forbid((struct iovec){memory, SKUA__GUARD_SIZE});
@@ -93,4 +97,23 @@ void skua__signal_stack_destroy(char *memory) {
     if (sigaltstack(NULL, &current) == 0 && current.ss_sp == memory + SKUA__GUARD_SIZE)
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
     skua__pages_unmap(memory, SIGNAL_MAPPING_SIZE);
+}
+
+static pthread_key_t stack_key; /* these two are written once */
+static bool has_stack_key;
+
+static void destroy_at_exit(void *memory) { skua__signal_stack_destroy(memory); }
+static void create_stack_key(void) { has_stack_key = pthread_key_create(&stack_key, destroy_at_exit) == 0; }
+
+bool skua__signal_stack_ensure(void) {
+    SKUA__KEEP_ERRNO();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!lacks_signal_stack()) return true;
+    pthread_once(&once, create_stack_key);
+    if (!has_stack_key) return false;
+    skua__signal_stack_destroy(pthread_getspecific(stack_key)); /* one that the program has disabled */
+    char *const memory = skua__signal_stack_create();
+    if (pthread_setspecific(stack_key, memory) == 0) return memory != NULL;
+    skua__signal_stack_destroy(memory);
+    return false;
 }

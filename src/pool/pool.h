@@ -23,6 +23,9 @@ typedef struct skua__threads {
     SKUA__ATOMIC(unsigned) limit;             /* no record from this index on is active or has work */
     SKUA__ATOMIC(unsigned) stalled, reserved; /* the spares that the monitor asks for */
     SKUA__ATOMIC(uint64_t) handoffs;
+    SKUA__ATOMIC(bool) has_guest_record;
+    /* That record, or NULL while a guest has it. Guests write this without the lock. */
+    alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(struct skua__thread_record *) guest_record;
 } skua__threads;
 
 /* pool/blocking.c. All is written under the lock. */

@@ -5,8 +5,7 @@
 
 #include <skua/task.h>
 
-/* Counts a task from outside. The caller holds a reference to the shard. */
-static int admit(skua__shard *shard) {
+int skua__admit(skua__shard *shard) {
     skua_pool *const pool = shard->pool;
     /* Looking first keeps refused callers from disturbing the drain for ever. */
     if (skua__pool_is_closed(pool)) return -ESHUTDOWN;
@@ -18,7 +17,7 @@ static int admit(skua__shard *shard) {
 }
 
 static int inject(skua__shard *shard, skua__item *item) {
-    const int status = admit(shard);
+    const int status = skua__admit(shard);
     if (status < 0) return status;
     skua__event_spawn(*item); /* first, or its start could come before it */
     skua__sample_spawn_outside(shard, item);
@@ -57,7 +56,7 @@ int skua__accept(skua_pool *pool) {
         return 0;
     }
     skua__shard *const shard = skua__pool_retain(pool);
-    const int status = admit(shard);
+    const int status = skua__admit(shard);
     skua__shard_release(shard);
     return status;
 }

@@ -7,6 +7,9 @@
 #include "sched/submit.h"
 #include "wait/wait.h"
 
+/* Counts a task from outside. The caller holds a reference to the shard. Returns 0 or -ESHUTDOWN. */
+int skua__admit(skua__shard *shard);
+
 /* Queues a task from outside the pool, waiting for room as `wait` allows. `wait` is made or begun, and not open.
  * Adds marks to `*item`. Returns 0, -ESHUTDOWN, -ENOMEM, or the error of the wait. */
 int skua__submit_outside(skua_pool *pool, skua__item *item, skua__wait *wait);

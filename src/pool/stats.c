@@ -39,6 +39,7 @@ void skua_pool_get_stats(skua_pool *pool, skua_pool_stats *out) {
         out->idle += skua__load(&worker->status.activity, relaxed) == SKUA__WORKER_IDLE ||
                      skua__load(&skua__record_of(worker)->stage, relaxed) == SKUA__THREAD_PARKED;
     }
+    out->idle -= out->idle && skua__cluster_has_lender(skua__sched_cluster(&pool->sched, 0));
     out->blocked = skua__load(&pool->sections.open, relaxed);
     out->stacks = skua__load(&pool->sched.fibers.count, relaxed);
     out->handoffs = skua__load(&pool->threads.handoffs, relaxed);

@@ -11,8 +11,6 @@ static skua__activity_state activity_of(const skua__worker *worker) {
     return skua__load(&worker->status.activity, relaxed);
 }
 
-static int32_t thread_id_of(const skua__worker *worker) { return skua__load(&worker->status.thread_id, relaxed); }
-
 static int64_t turn_cpu_time(const skua__observation *observed) {
     return observed->cpu_time - observed->first_cpu_time;
 }
@@ -58,6 +56,12 @@ static void survey_work(skua__worker *worker, bool is_stalled, skua__survey *sur
         skua__wake_idle_worker(sched, worker->index);
 }
 
+/* For an idle worker: whether a guest has its place, so that it serves neither its queues nor its shard. */
+static bool is_lender(const skua__worker *worker) {
+    const skua__shard *const shard = skua__worker_shard(worker);
+    return skua__cluster_has_lender(shard->cluster) && !skua__has_idle_worker(shard);
+}
+
 static void survey_worker(skua__worker *worker, skua__survey *survey, const skua__cluster **polled) {
     skua__observation *const observed = &skua__record_of(worker)->observed;
     const skua__activity_state activity = activity_of(worker);
@@ -83,7 +87,8 @@ static void survey_worker(skua__worker *worker, skua__survey *survey, const skua
         survey->needs_slow_pace |= skua__may_hide_work(worker) && observed->beats > 0;
         survey->needs_fast_pace |= skua__load(&worker->mute.end, relaxed) != 0;
     }
-    const bool is_moving = activity == SKUA__WORKER_IDLE || (activity == SKUA__WORKER_RUNNING && observed->beats > 0);
+    const bool is_moving =
+        activity == SKUA__WORKER_IDLE ? !is_lender(worker) : activity == SKUA__WORKER_RUNNING && observed->beats > 0;
     survey_work(worker, !is_moving, survey, polled);
 }
 
@@ -92,7 +97,7 @@ static void survey_worker(skua__worker *worker, skua__survey *survey, const skua
 static skua__stall ask_if_asleep(skua__worker *worker, skua__survey *survey) {
     skua__observation *const observed = &skua__record_of(worker)->observed;
     observed->asked_at = survey->now;
-    if (!skua__thread_is_asleep(thread_id_of(worker))) return SKUA__STALL_NONE;
+    if (!skua__thread_is_asleep(skua__worker_thread_id(worker))) return SKUA__STALL_NONE;
     /* It may be waiting for one of Skua's locks, behind a thread that was preempted. */
     const bool is_doubtful = skua__backoff_has_sleepers();
     if (observed->stall == SKUA__STALL_ASLEEP || (observed->stall == SKUA__STALL_SEEN_ASLEEP && !is_doubtful))
@@ -108,7 +113,7 @@ static skua__stall diagnose_stall(skua__worker *worker, skua__survey *survey, bo
     if (observed->stall == SKUA__STALL_ASLEEP && (is_recent || !is_wanted)) return SKUA__STALL_ASLEEP;
 
     const int64_t before = observed->cpu_time;
-    observed->cpu_time = skua__thread_cpu_time(thread_id_of(worker));
+    observed->cpu_time = skua__thread_cpu_time(skua__worker_thread_id(worker));
     const bool is_first = !observed->first_cpu_time;
     if (is_first) observed->first_cpu_time = observed->cpu_time;
     const bool is_on_cpu = !is_first && observed->cpu_time - before > survey->elapsed / 2;
@@ -128,11 +133,11 @@ static skua__stall diagnose_stall(skua__worker *worker, skua__survey *survey, bo
 static skua__stall diagnose(skua__worker *worker, skua__survey *survey) {
     skua__observation *const observed = &skua__record_of(worker)->observed;
     const bool is_slow = observed->beats <= 2 + (uint64_t)(survey->elapsed / SKUA__SLOW_TURN_NS);
-    const bool is_running = activity_of(worker) == SKUA__WORKER_RUNNING && thread_id_of(worker);
+    const bool is_running = activity_of(worker) == SKUA__WORKER_RUNNING && skua__worker_thread_id(worker);
     /* If the turn now running proves long, this tells one look sooner. */
     if (observed->beats > 0 || !is_running)
         observed->first_cpu_time = observed->cpu_time =
-            is_running && !survey->has_free_worker ? skua__thread_cpu_time(thread_id_of(worker)) : 0;
+            is_running && !survey->has_free_worker ? skua__thread_cpu_time(skua__worker_thread_id(worker)) : 0;
     if (!is_running || !is_slow) return SKUA__STALL_NONE;
     /* Its budget may date from a run of short steps. */
     if (survey->elapsed >= SKUA__SLOW_TURN_NS) skua__store(&worker->head.budget, 0, relaxed);
@@ -159,8 +164,8 @@ static void count_stall(skua__worker *worker, skua__survey *survey) {
 /* The worker undoes the slice at its next tick. It cannot undo the niceness, so its thread exits then. */
 static void favour_short_work(skua__worker *worker, const skua__survey *survey) {
     skua__worker_status *const status = &worker->status;
-    const int32_t id = thread_id_of(worker);
-    if (skua__record_of(worker)->observed.stall != SKUA__STALL_COMPUTING || !id) return;
+    const int32_t id = skua__load(&status->thread_id, relaxed); /* below 0, the thread is the program's own */
+    if (skua__record_of(worker)->observed.stall != SKUA__STALL_COMPUTING || id <= 0) return;
     if (!skua__load(&status->has_long_slice, relaxed)) {
         skua__thread_set_slice(id, SKUA__LONG_OS_SLICE_NS);
         skua__store(&status->has_long_slice, true, relaxed);

@@ -250,19 +250,49 @@ static bool add_spares(skua_pool *pool, unsigned shard) {
     return get(&threads->active) >= needed;
 }
 
-/* Gives a thread to each record that must have one. Returns 0, -EBUSY if an old thread has yet to exit, or the error of
- * starting one. */
+/* The acquire pairs with skua__threads_put_guest_record(). */
+static skua__thread_record *take_guest_record(skua_pool *pool) {
+    return skua__exchange(&pool->threads.guest_record, NULL, acquire);
+}
+
+/* For the guest record, which the caller has taken. */
+static void vacate(skua__thread_record *record) {
+    skua__store(&record->stage, SKUA__THREAD_VACANT, relaxed);
+    skua__store(&record->worker.pool->threads.has_guest_record, false, relaxed);
+}
+
+/* The stage of a record that needs a thread, after taking it from guests if none is using it. */
+static skua__thread_stage reclaim(skua__thread_record *record) {
+    if (stage_of(record) == SKUA__THREAD_GUEST && take_guest_record(record->worker.pool)) vacate(record);
+    return stage_of(record);
+}
+
+/* Returns it taken, or NULL if there is no memory. */
+static skua__thread_record *make_guest_record(skua_pool *pool) {
+    unsigned index = skua__sched_shard_count(&pool->sched);
+    skua__thread_record *record;
+    while ((record = ensure_record(pool, index)) && stage_of(record) != SKUA__THREAD_VACANT) index++;
+    if (!record || record->worker.index != index) return NULL; /* a resize has failed, and left records missing */
+    if (index >= get(&pool->threads.limit)) set_limit(pool, index + 1);
+    assign_shard(&record->worker, 0);
+    skua__store(&record->stage, SKUA__THREAD_GUEST, relaxed);
+    skua__store(&pool->threads.has_guest_record, true, relaxed);
+    return record;
+}
+
+/* Gives a thread to each record that must have one. Returns 0, -EBUSY if an old thread or a guest has yet to leave, or
+ * the error of starting one. */
 static int fill_vacancies(skua_pool *pool) {
     int status = 0;
     for (unsigned i = 0; i < skua__sched_shard_count(&pool->sched); i++) {
         skua__thread_record *const record = ensure_record(pool, i);
         if (!record) return -ENOMEM;
-        const skua__thread_stage stage = stage_of(record);
+        const skua__thread_stage stage = reclaim(record);
         if (stage == SKUA__THREAD_ACTIVE ||
             (skua__worker_is_spare(&record->worker) &&
              (stage == SKUA__THREAD_PARKED || !skua__worker_minds_cluster(&record->worker))))
             continue;
-        const int outcome = stage == SKUA__THREAD_EXITING ? -EBUSY : activate(record, 0);
+        const int outcome = stage == SKUA__THREAD_EXITING || stage == SKUA__THREAD_GUEST ? -EBUSY : activate(record, 0);
         if (outcome < 0 && outcome != -EBUSY) return outcome;
         if (outcome < 0) status = outcome;
     }
@@ -275,7 +305,7 @@ static int start_ahead(skua_pool *pool, unsigned parallelism) {
     int status = 0;
     for (unsigned i = before; before > 0 && i < parallelism && status == 0; i++) {
         skua__thread_record *const record = ensure_record(pool, i);
-        status = !record ? -ENOMEM : stage_of(record) == SKUA__THREAD_VACANT ? activate(record, 0) : 0;
+        status = !record ? -ENOMEM : reclaim(record) == SKUA__THREAD_VACANT ? activate(record, 0) : 0;
     }
     return status;
 }
@@ -306,6 +336,19 @@ int skua__threads_set_parallelism(skua_pool *pool, unsigned parallelism, bool is
     return status;
 }
 
+skua__thread_record *skua__threads_take_guest_record(skua_pool *pool) {
+    skua__threads *const threads = &pool->threads;
+    skua__thread_record *record = take_guest_record(pool);
+    if (record ? record->worker.index >= skua__sched_shard_count(&pool->sched)
+               : skua__load(&threads->has_guest_record, relaxed))
+        return record;
+    skua__lock_take(&threads->lock);
+    if (record) vacate(record); /* the monitor is trying to give it a thread */
+    record = is_stopping(pool) || skua__load(&threads->has_guest_record, relaxed) ? NULL : make_guest_record(pool);
+    skua__lock_release(&threads->lock);
+    return record;
+}
+
 void skua__threads_replace(skua_pool *pool, const skua__worker *blocked) {
     skua__threads *const threads = &pool->threads;
     const unsigned needed = workers_needed(pool, get(&pool->sections.open));
@@ -315,6 +358,11 @@ void skua__threads_replace(skua_pool *pool, const skua__worker *blocked) {
     is_done = is_done && add_spares(pool, skua__worker_shard(blocked)->index);
     skua__lock_release(&threads->lock);
     if (!is_done) skua__sched_alert_monitor(&pool->sched, SKUA__MONITOR_FAST);
+}
+
+static bool must_be_searched(const skua__thread_record *record) {
+    return stage_of(record) == SKUA__THREAD_ACTIVE || stage_of(record) == SKUA__THREAD_GUEST ||
+           skua__worker_has_work(&record->worker);
 }
 
 bool skua__threads_review(skua_pool *pool, const skua__spares *spares) {
@@ -334,9 +382,7 @@ bool skua__threads_review(skua_pool *pool, const skua__spares *spares) {
     const bool has_spares = add_spares(pool, spares->shard) || get(&threads->count) == pool->options.max_workers;
 
     unsigned limit = get(&threads->limit);
-    while (limit > skua__sched_shard_count(sched) && stage_of(record_at(pool, limit - 1)) != SKUA__THREAD_ACTIVE &&
-           !skua__worker_has_work(sched->workers[limit - 1]))
-        limit--;
+    while (limit > skua__sched_shard_count(sched) && !must_be_searched(record_at(pool, limit - 1))) limit--;
     if (limit != get(&threads->limit)) set_limit(pool, limit);
     skua__lock_release(&threads->lock);
     if (reserved < was_reserved) skua__wake_idle_worker(sched, 0); /* it may have left long work listed */
@@ -350,8 +396,10 @@ void skua__threads_stop(skua_pool *pool) {
     const unsigned count = skua__sched_worker_count(&pool->sched);
     skua__sched_wake_all(&pool->sched);
     for (unsigned i = 0; i < count; i++) skua__parker_signal(&record_at(pool, i)->parker);
-    for (unsigned i = 0; i < count; i++)
-        if (stage_of(record_at(pool, i)) != SKUA__THREAD_VACANT) skua__thread_join(&record_at(pool, i)->thread);
+    for (unsigned i = 0; i < count; i++) {
+        const skua__thread_stage stage = stage_of(record_at(pool, i));
+        if (stage != SKUA__THREAD_VACANT && stage != SKUA__THREAD_GUEST) skua__thread_join(&record_at(pool, i)->thread);
+    }
     if (pool->threads.has_departed) skua__thread_join(&pool->threads.departed);
 }
 

@@ -5,6 +5,8 @@
  *
  *   State   Goes on to                        When
  *   VACANT  ACTIVE, with a new thread         more workers are needed, and no spare is parked
+ *           GUEST                             a plain thread needs a record (pool/borrow.h), and the pool has none
+ *   GUEST   VACANT                            the pool has grown to include its index, and no guest is using it
  *   ACTIVE  PARKED                            it is a spare, is between tasks, and more are active than are allowed
  *           EXITING                           a task has altered its thread, or the monitor has lowered its priority
  *   PARKED  ACTIVE                            more workers are needed
@@ -20,6 +22,7 @@ typedef enum skua__thread_stage {
     SKUA__THREAD_ACTIVE,
     SKUA__THREAD_PARKED,
     SKUA__THREAD_EXITING,
+    SKUA__THREAD_GUEST,
 } skua__thread_stage;
 
 /* Why a running worker has no heartbeat. */
@@ -69,6 +72,13 @@ void skua__threads_free(skua_pool *pool);
 
 /* For a worker that has entered a blocking section: brings in a spare, unless there are enough. */
 void skua__threads_replace(skua_pool *pool, const skua__worker *blocked);
+
+/* The record for guests, made if need be. NULL if another guest has it, or there is no memory. */
+skua__thread_record *skua__threads_take_guest_record(skua_pool *pool);
+
+static inline void skua__threads_put_guest_record(skua_pool *pool, skua__thread_record *record) {
+    skua__store(&pool->threads.guest_record, record, release); /* pairs with whoever takes it next */
+}
 
 /* The spares that the monitor asks for. */
 typedef struct skua__spares {

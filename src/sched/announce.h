@@ -42,8 +42,9 @@ enum {
 /* A spinning worker's `mail` is 0, or one of these with an index above it, or the address of a fiber to resume. */
 typedef enum skua__mail_kind {
     SKUA__MAIL_FIBER,
-    SKUA__MAIL_SEARCH, /* look at what is listed */
-    SKUA__MAIL_SOURCE, /* plus a skua__work_source: take from that one */
+    SKUA__MAIL_SEARCH,                                   /* look at what is listed */
+    SKUA__MAIL_SOURCE,                                   /* plus a skua__work_source: take from that one */
+    SKUA__MAIL_LEND = SKUA__MAIL_SOURCE + SKUA__SOURCES, /* sleep, as a guest's lender: see sched/guest.h */
     SKUA__MAIL_KINDS = 8,
 } skua__mail_kind;
 

@@ -10,6 +10,7 @@ typedef enum idle_state { SEARCHING, SPINNING, SLEEPING, RUNNING } idle_state;
 typedef struct idle_gap {
     int64_t began, spin_end;
     bool has_spun;
+    bool lends;        /* a guest has registered it for its next sleep */
     bool was_fed;      /* it found work in its own shard */
     bool has_waited;   /* it has spun or slept */
     bool was_notified; /* by a producer, rather than by a timer or a socket */
@@ -135,6 +136,7 @@ static bool follow_mail(skua__worker *worker, uintptr_t mail, idle_gap *gap) {
 static idle_state spin(skua__worker *worker, idle_gap *gap) {
     gap->has_spun = gap->has_waited = true;
     const uintptr_t mail = await_mail(worker, gap->spin_end, NULL);
+    if ((gap->lends = mail == SKUA__MAIL_LEND)) return SLEEPING;
     return mail && follow_mail(worker, mail, gap) ? RUNNING : SEARCHING;
 }
 
@@ -178,19 +180,29 @@ static void record_gap(skua__idle_history *history, const idle_gap *gap, int64_t
 
 /* ---- SLEEPING ---- */
 
-/* Sleeps if `stays`, which is asked once the worker has registered. True if it consumed a wake-up. */
+/* For a lender that has woken: leaves its timers and tasks to others until the guest has gone. */
+static SKUA__COLD void await_guest(skua__worker *worker, skua__cluster *cluster) {
+    skua__worker_pay_cover(worker);
+    if (skua__worker_has_work(worker)) skua__announce_many_slowly(&worker->head);
+    skua__cluster_await_return(cluster);
+    worker->now = skua__clock_now();
+}
+
+/* Sleeps if `stays`, which is asked once the worker has registered. That is NULL if a guest has registered it, and so
+ * takes the last look. True if it consumed a wake-up. */
 static bool sleep_in(skua__worker *worker, skua__cluster *cluster, bool (*stays)(const skua__worker *worker)) {
     skua__poll_result *const polled = &worker->scratch.polled;
     polled->count = 0;
     polled->was_signalled = polled->has_timer_expired = false;
     skua__worker_owe_cover(worker, cluster);                  /* it may be the sleeper that covers the timers */
     skua__store(&worker->status.sleeps_in, cluster, relaxed); /* published by the registration */
-    skua__cluster_begin_sleep(cluster);
+    if (stays) skua__cluster_begin_sleep(cluster);
     skua__worker_share_fibers(worker);
     /* The pool's size may have changed since the cluster was chosen. */
-    if (stays(worker) && (skua__worker_minds_cluster(worker) || cluster == skua__worker_shard(worker)->cluster))
+    if (!stays ||
+        (stays(worker) && (skua__worker_minds_cluster(worker) || cluster == skua__worker_shard(worker)->cluster)))
         skua__cluster_sleep(cluster, polled);
-    const bool was_woken = skua__cluster_end_sleep(cluster, polled);
+    const skua__sleep_end end = skua__cluster_end_sleep(cluster, polled);
     skua__store(&worker->status.sleeps_in, NULL, relaxed);
     worker->now = skua__clock_now();
     if (polled->count > 0) {
@@ -198,22 +210,23 @@ static bool sleep_in(skua__worker *worker, skua__cluster *cluster, bool (*stays)
         skua__cluster_poller(cluster)->dispatch(polled);
     }
     worker->idle.last_poll_count = polled->count;
-    return was_woken;
+    if (end == SKUA__SLEEP_RECALLED) await_guest(worker, cluster);
+    return end == SKUA__SLEEP_WOKEN;
 }
 
 static bool has_nothing_to_do(const skua__worker *worker) {
     return !skua__has_listed_work(worker, true) && !skua__worker_must_leave(worker);
 }
 
-static idle_state sleep(skua__worker *worker, idle_gap *gap) {
+static void sleep(skua__worker *worker, idle_gap *gap) {
     skua__worker_stop_attending(worker);
     skua__worker_trim_queues(worker, false);
     worker->sched->hooks->on_idle(worker->pool, true);
-    gap->was_notified = sleep_in(worker, skua__worker_shard(worker)->cluster, has_nothing_to_do);
+    gap->was_notified = sleep_in(worker, skua__worker_shard(worker)->cluster, gap->lends ? NULL : has_nothing_to_do);
+    gap->lends = false;
     gap->has_waited = gap->has_searched = true;
     /* If it has come too late for this loop, it should be in time for the next. */
     if (gap->was_notified && was_forking(worker)) gap->spin_end = worker->now + SKUA__FORK_SPIN_NS;
-    return SEARCHING;
 }
 
 void skua__idle_mind_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker)) {
@@ -268,7 +281,8 @@ void skua__idle(skua__worker *worker) {
             skua__store(&worker->status.activity, SKUA__WORKER_IDLE, relaxed);
             skua__meter_set_busy(&worker->meter, false, gap.began);
         }
-        if ((state == SPINNING ? spin(worker, &gap) : sleep(worker, &gap)) == RUNNING) break;
+        if (state == SPINNING && (state = spin(worker, &gap)) == RUNNING) break;
+        if (state == SLEEPING) sleep(worker, &gap);
     }
     begin_running(worker, &gap);
 }

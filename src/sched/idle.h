@@ -5,11 +5,13 @@
  *                                   timers and sockets, and listed sources     else SPINNING, while it has time
  *                                                                              left to spin; else SLEEPING
  *   SPINNING   the `spinning` map   watches its own `mail`, for about as long  RUNNING if the mail led to work;
- *                                   as a sleep and a wake-up would cost        else SEARCHING
+ *                                   as a sleep and a wake-up would cost        SLEEPING if it came from a guest;
+ *                                                                              else SEARCHING
  *   SLEEPING   its cluster's count  waits on the cluster's futex or poller     SEARCHING
  *   RUNNING    nothing              returns to the worker loop
  *
  * It gets time to spin only if spinning has lately paid. A spinner that attends its shard watches that shard too.
+ * A sleeper that has lent its place stays SLEEPING until the guest returns it (sched/guest.h).
  *
  * No wake-up is lost, for three reasons that sched/announce.h and worker/cluster.h give in full:
  *   1. After it has registered, in either way, the worker looks for listed work once more.

@@ -5,6 +5,7 @@
 
 #include "os/futex.h"
 #include "sched/fairness.h"
+#include "sched/guest.h"
 #include "sched/idle.h"
 #include "sched/job.h"
 #include "sched/steal.h"
@@ -108,6 +109,14 @@ SKUA__INLINE bool take_unstarted(skua__worker *worker, skua__item *out) {
     return true;
 }
 
+/* Returns the fiber to switch to, or NULL if it has run an item. */
+static SKUA__NOINLINE skua__fiber *step_as_guest(skua__worker *worker, skua__fiber *self) {
+    skua__item item;
+    skua__fiber *const next = skua__guest_choose(worker, &item);
+    if (!next) run_item(worker, self, item, true);
+    return next;
+}
+
 SKUA__INLINE void loop(bool may_trace) {
     skua__worker *worker = skua__worker_here();
     skua__fiber *const self = skua__fiber_of(skua__worker_task(worker));
@@ -123,6 +132,9 @@ SKUA__INLINE void loop(bool may_trace) {
                 continue;
             }
             next = skua__take_runnable_fiber(worker, NULL);
+        } else if (worker->detours == SKUA__DETOUR_GUEST && !(next = step_as_guest(worker, self))) {
+            worker = skua__worker_here();
+            continue;
         }
         if (next) {
             retire(worker, self, next);

@@ -90,7 +90,7 @@ void skua__checkpoint(skua__worker *worker, bool waits_for_input) {
         return;
     }
     const int64_t elapsed = skua__tick(worker);
-    if (worker->detours || skua__fairness_preempts(worker, elapsed))
+    if (worker->detours & ~SKUA__DETOUR_GUEST || skua__fairness_preempts(worker, elapsed))
         suspend(worker, PREEMPT, waits_for_input);
     else
         skua__worker_pay_cover(worker);

@@ -3,6 +3,7 @@
 #include "base/minmax.h"
 #include "os/thread.h"
 #include "sched/fairness.h"
+#include "sched/guest.h"
 #include "sched/idle.h"
 #include "sched/steal.h"
 #include "sched/submit.h"
@@ -50,6 +51,10 @@ int64_t skua__tick(skua__worker *worker) {
     const int64_t elapsed = now - worker->now;
     worker->now = now;
     renew_budget(worker, elapsed);
+    if (SKUA__UNLIKELY(skua__worker_is_guest(worker))) {
+        skua__guest_tick(worker);
+        return elapsed;
+    }
 
     skua__shard *const shard = skua__worker_shard(worker);
     skua__fire_timers(worker, &shard->timers);

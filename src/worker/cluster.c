@@ -6,7 +6,7 @@
 
 #include <assert.h>
 
-enum { SLEEPER = 1, WAKE_UP = 1 << 16 };
+enum { SLEEPER = 1, LENT = SKUA__CLUSTER_LENT, RECALLED = SKUA__CLUSTER_RECALLED, WAKE_UP = 1 << 16 };
 
 void skua__cluster_init(skua__cluster *cluster) {
     for (int i = 0; i < SKUA__CLUSTER_SIZE; i++) {
@@ -33,7 +33,7 @@ static void signal_futex(skua__cluster *cluster) {
 bool skua__cluster_wake_one(skua__cluster *cluster) {
     uint32_t word = skua__load(&cluster->sleepers, seq_cst);
     do {
-        if (word % WAKE_UP == 0) return false;
+        if (word % LENT == 0) return false;
         /* Unchecked seq_cst: the load above is the ordered look, and the signal publishes the change. */
     } while (!skua__cas(&cluster->sleepers, &word, word - SLEEPER + WAKE_UP, seq_cst, seq_cst));
     const skua__poller *const poller = skua__cluster_poller(cluster);
@@ -53,7 +53,7 @@ void skua__cluster_set_poller(skua__cluster *cluster, const skua__poller *poller
     skua__store(&cluster->poller, poller, seq_cst);
     /* Empties the futex for good: a sleeper that is not counted here will see the poller. */
     const uint32_t word = skua__load(&cluster->sleepers, seq_cst);
-    for (uint32_t left = word % WAKE_UP + word / WAKE_UP; left > 0; left--) signal_futex(cluster);
+    for (uint32_t left = word % LENT + !!(word & LENT) + word / WAKE_UP; left > 0; left--) signal_futex(cluster);
 }
 
 /* ---- Timers ---- */
@@ -161,13 +161,42 @@ void skua__cluster_sleep(skua__cluster *cluster, skua__poll_result *polled) {
     if (timeout != SKUA__NEVER) give_up_timeout(cluster, timeout);
 }
 
-bool skua__cluster_end_sleep(skua__cluster *cluster, const skua__poll_result *polled) {
+static uint32_t without_one_sleeper(uint32_t word) {
+    return word >= WAKE_UP ? word - WAKE_UP : word % LENT ? word - SLEEPER : RECALLED;
+}
+
+skua__sleep_end skua__cluster_end_sleep(skua__cluster *cluster, const skua__poll_result *polled) {
     uint32_t word = skua__load(&cluster->sleepers, relaxed);
     /* Pairs with skua__cluster_wake_one(): whoever consumes a wake-up sees the work that it was for. */
     /* Unchecked seq_cst: every change of the word is a read-modify-write, so acq_rel does that. */
-    while (!skua__cas(&cluster->sleepers, &word, word - (word >= WAKE_UP ? WAKE_UP : SLEEPER), seq_cst, relaxed))
-        continue;
-    assert(word > 0);
+    while (!skua__cas(&cluster->sleepers, &word, without_one_sleeper(word), seq_cst, relaxed)) continue;
+    assert(word > 0 && word != RECALLED);
     pass_on(cluster, polled);
-    return word >= WAKE_UP;
+    return word >= WAKE_UP ? SKUA__SLEEP_WOKEN : word == LENT ? SKUA__SLEEP_RECALLED : SKUA__SLEEP_ENDED;
+}
+
+/* ---- Lending ---- */
+
+bool skua__cluster_borrow(skua__cluster *cluster) {
+    uint32_t word = skua__load(&cluster->sleepers, relaxed);
+    /* Unchecked seq_cst: no model has a guest. It acquires what the sleeper did, and precedes the look at the pace. */
+    while (word % LENT && !skua__cas(&cluster->sleepers, &word, word - SLEEPER + LENT, seq_cst, relaxed)) continue;
+    return word % LENT;
+}
+
+/* The mail that tells the worker publishes it. */
+void skua__cluster_add_lender(skua__cluster *cluster) { skua__fetch_add(&cluster->sleepers, LENT, relaxed); }
+
+bool skua__cluster_return(skua__cluster *cluster) {
+    uint32_t word = skua__load(&cluster->sleepers, relaxed);
+    /* Unchecked seq_cst: no model has a guest. It pairs with wakers, as skua__cluster_begin_sleep() does. */
+    while (word & LENT && !skua__cas(&cluster->sleepers, &word, word - LENT + SLEEPER, seq_cst, relaxed)) continue;
+    if (word & RECALLED) skua__parker_signal(&cluster->recall);
+    return word & LENT;
+}
+
+void skua__cluster_await_return(skua__cluster *cluster) {
+    skua__parker_wait(&cluster->recall, SKUA__NEVER);
+    /* Unchecked release: no model has a guest. It pairs with skua__cluster_has_lender(). */
+    skua__fetch_sub(&cluster->sleepers, RECALLED, release);
 }

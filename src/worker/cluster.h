@@ -8,6 +8,11 @@
  *   2. A waker turns one sleeper into a pending wake-up, and signals the futex or the poller.
  *   3. Whoever stops sleeping, for any reason, consumes a pending wake-up if there is one, and else removes a sleeper.
  *
+ * Lending. A guest (sched/guest.h) runs in one sleeper's place. That lender is any of them, and is not counted:
+ *   1. The guest turns one sleeper into the mark LENT, and in the end turns that back into a sleeper.
+ *   2. Meanwhile a thread that stops sleeping, and finds no wake-up and no sleeper to remove, is the lender. It turns
+ *      LENT into RECALLED, and waits on `recall`. The guest then signals that instead, and the lender clears the mark.
+ *
  * Timers. A time is covered if some sleeper will wake by then. While anyone sleeps, the earliest `next_due` is covered:
  *   1. A sleeper, once counted, reads `next_due` and covers it unless it is covered already.
  *   2. Whoever lowers a `next_due`, or stops sleeping, later calls skua__cluster_cover_timers(). All of these accesses
@@ -22,11 +27,13 @@
 
 #include "base/bitmap.h"
 #include "base/lock.h"
+#include "base/parker.h"
 #include "base/tuning.h"
 
 #include <sys/epoll.h>
 
 enum { SKUA__CLUSTER_SIZE = SKUA__BITMAP_RUN };
+enum { SKUA__CLUSTER_LENT = 1 << 14, SKUA__CLUSTER_RECALLED = 1 << 15 };
 
 /* What one wait in a poller collected. */
 typedef struct skua__poll_result {
@@ -53,9 +60,10 @@ typedef struct skua__due_times {
 typedef struct skua__cluster {
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(const skua__poller *) poller; /* set once */
 
-    /* The low half counts sleepers, and the high half pending wake-ups. */
+    /* The low half counts sleepers, below LENT and RECALLED. The high half counts pending wake-ups. */
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(uint32_t) sleepers;
     SKUA__ATOMIC(uint32_t) signals; /* the futex: raised before each wake call */
+    skua__parker recall;
 
     alignas(SKUA__CACHE_LINE) skua__due_times wheels[SKUA__CLUSTER_SIZE];
 
@@ -76,14 +84,31 @@ SKUA__INLINE const skua__poller *skua__cluster_poller(const skua__cluster *clust
 
 /* Those for whom no wake-up is pending. */
 SKUA__INLINE unsigned skua__cluster_sleepers(const skua__cluster *cluster) {
-    return skua__load(&cluster->sleepers, seq_cst) & UINT16_MAX; /* pairs with skua__cluster_begin_sleep() */
+    return skua__load(&cluster->sleepers, seq_cst) % SKUA__CLUSTER_LENT; /* pairs with skua__cluster_begin_sleep() */
 }
 
-/* The three steps of a sleep. The second may be skipped, and may return early. The third says whether it consumed a
- * wake-up; afterwards the caller dispatches `polled`, which starts with a count of 0 and no flag. */
+SKUA__INLINE bool skua__cluster_has_lender(const skua__cluster *cluster) {
+    /* Unchecked acquire: no model has a guest. It pairs with the last lender, which is done with `recall`. */
+    return skua__load(&cluster->sleepers, acquire) & (SKUA__CLUSTER_LENT | SKUA__CLUSTER_RECALLED);
+}
+
+/* Why a sleep has ended. After SKUA__SLEEP_RECALLED the caller may run no task before skua__cluster_await_return(). */
+typedef enum skua__sleep_end { SKUA__SLEEP_ENDED, SKUA__SLEEP_WOKEN, SKUA__SLEEP_RECALLED } skua__sleep_end;
+
+/* The three steps of a sleep. The second may be skipped, and may return early. After the third
+ * the caller dispatches `polled`, which starts with a count of 0 and no flag. */
 void skua__cluster_begin_sleep(skua__cluster *cluster);
 void skua__cluster_sleep(skua__cluster *cluster, skua__poll_result *polled);
-bool skua__cluster_end_sleep(skua__cluster *cluster, const skua__poll_result *polled);
+skua__sleep_end skua__cluster_end_sleep(skua__cluster *cluster, const skua__poll_result *polled);
+
+/* For one guest at a time, while the cluster has no lender. The first is false if no one sleeps. The second is for a
+ * worker that is about to sleep, in place of its skua__cluster_begin_sleep(). */
+bool skua__cluster_borrow(skua__cluster *cluster);
+void skua__cluster_add_lender(skua__cluster *cluster);
+
+/* True if the lender counts as a sleeper again; false if it had woken. */
+bool skua__cluster_return(skua__cluster *cluster);
+void skua__cluster_await_return(skua__cluster *cluster);
 
 /* Collects events without blocking. The caller dispatches them, and later calls skua__cluster_cover_timers(). */
 void skua__cluster_poll(skua__cluster *cluster, const skua__poller *poller, skua__poll_result *polled);

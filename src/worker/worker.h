@@ -5,6 +5,7 @@
  *   job      what a fork queues; its forker runs it in the join, unless a thief has taken it
  *   turn     one run of a task or job, from its start or resumption until it ends, parks or yields
  *   spare    a worker beyond the pool's parallelism, which stands in for one that blocks or computes for long
+ *   guest    a plain thread that runs its own job in an idle worker's place: see sched/guest.h
  *   source   a queue in which an idle worker may find work: see sched/announce.h
  *   detour   a reason for a worker to return to its loop before it runs another task
  *   cover    to make sure that some sleeping worker will wake in time for a timer: see worker/cluster.h */
@@ -97,6 +98,13 @@ typedef struct skua__idle_history {
     uint64_t fork_turn; /* the last turn that ended a job or waited in a join: see skua__idle_expect_jobs() */
 } skua__idle_history;
 
+/* sched/guest.c */
+typedef struct skua__visit {
+    const skua__task *caller;                 /* the guest's own header, which is the root of its jobs */
+    const SKUA__ATOMIC(uintptr_t) *job_state; /* of the job that it came for */
+    int64_t end;
+} skua__visit;
+
 /* Free records: see skua__record_alloc(). */
 typedef struct SKUA__OVERLAY skua__record {
     struct skua__record *next;
@@ -127,14 +135,14 @@ typedef struct skua__worker_status {
     SKUA__ATOMIC(uint64_t) job_turn;         /* `turns` when it last started a job */
     SKUA__ATOMIC(skua__cluster *) sleeps_in; /* or NULL */
     SKUA__ATOMIC(skua__activity_state) activity;
-    SKUA__ATOMIC(int32_t) thread_id; /* 0 while the monitor must not watch it */
+    SKUA__ATOMIC(int32_t) thread_id; /* 0 while the monitor must not watch it; negated for a guest */
     SKUA__ATOMIC(bool) has_large_queues;
     SKUA__ATOMIC(bool) has_long_slice; /* set by the monitor */
     SKUA__ATOMIC(bool) is_altered;     /* its thread is unfit for more tasks and must exit; the monitor sets it too */
 } skua__worker_status;
 
 /* Reasons for a worker to return to its loop before it runs another task. */
-enum { SKUA__DETOUR_LEAVE = 1, SKUA__DETOUR_DEFERRED = 2 };
+enum { SKUA__DETOUR_LEAVE = 1, SKUA__DETOUR_DEFERRED = 2, SKUA__DETOUR_GUEST = 4 };
 
 struct skua__worker {
     alignas(SKUA__CACHE_LINE) skua__worker_head head;
@@ -159,6 +167,7 @@ struct skua__worker {
     skua__idle_history idle;
     unsigned fed_rounds;    /* idle gaps in a row that work from its own shard ended: sched/announce.c */
     unsigned fork_distance; /* see skua__aim_next_fork() */
+    skua__visit visit;
     skua__fiber_cache fibers;
     skua__load_meter meter;
 
@@ -211,6 +220,14 @@ SKUA__INLINE skua__sampler *skua__thread_sampler(void) { return (skua__sampler *
 
 static inline bool skua__worker_is_spare(const skua__worker *worker) {
     return worker->index >= skua__sched_parallelism(worker->sched);
+}
+
+SKUA__INLINE bool skua__worker_is_guest(const skua__worker *worker) { return worker->detours & SKUA__DETOUR_GUEST; }
+
+/* Anyone: the kernel's id for the thread that is attached, or 0. */
+static inline int32_t skua__worker_thread_id(const skua__worker *worker) {
+    const int32_t id = skua__load(&worker->status.thread_id, relaxed);
+    return id < 0 ? -id : id;
 }
 
 /* A pool that has shrunk keeps the first thread of each cluster that it has left, for the timers and sockets there. */

@@ -123,6 +123,15 @@ TEST_DIES(is_still_the_cause_of_death_if_no_one_reads_the_report, NULL, false) {
     overflow_among(NEIGHBOURS, false);
 }
 
+static void overflow_on_thread(UNUSED size_t begin, UNUSED size_t end, void *thread) {
+    if (gettid() == INT(thread)) CHECK(recurse(1 << 20) < 0);
+}
+
+TEST_DIES(is_reported_in_a_range_that_a_plain_thread_runs, "128 KiB.\nskua: raise stack_size", false) {
+    skua_pool *const pool = POOL(.workers = 1, .stack_size = STACK_SIZE);
+    for (;; sleep_thread_for(SKUA_MS(1))) OK(skua_parallel_for(pool, 0, 1, 1, overflow_on_thread, PTR(gettid())));
+}
+
 TASK(write_to) { *(volatile char *)arg = 1; }
 
 TEST_DIES(is_not_blamed_for_another_fault, NULL, false) {

@@ -114,3 +114,20 @@ Test(thread_state, floating_point_flags_are_the_tasks_own_and_skua_raises_none) 
     if (UNDER_VALGRIND) cr_skip_test("valgrind has no floating-point flags");
     run_many(keep_flags, 3, 2 * tasks);
 }
+
+Test(thread_state, a_plain_threads_exception_is_hidden_from_the_ranges_that_it_runs) {
+    static thread_local bool has_run_range;
+    const auto range = [](size_t, size_t, void *) {
+        has_run_range = true;
+        CHECK(!std::current_exception());
+        OK(skua_sleep(SKUA_US(200)));
+    };
+    skua_pool *pool = fixed_pool(1);
+    try {
+        throw 1;
+    } catch (int) {
+        POLL_UNTIL(has_run_range, skua_parallel_for(pool, 0, 1, 1, range, nullptr), CHECK(has_run_range));
+        CHECK(std::current_exception());
+    }
+    finish_pool(pool);
+}

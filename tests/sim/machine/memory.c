@@ -203,6 +203,7 @@ void skua__pages_discard(const struct iovec *ranges, size_t count) {
 /* These replace pool/overflow.c: simulated threads get no signals. */
 void skua__overflow_handler_install(void) {}
 char *skua__signal_stack_create(void) { return NULL; }
+bool skua__signal_stack_ensure(void) { return true; }
 void skua__signal_stack_destroy(char *memory) { (void)memory; } /* NOLINT(readability-non-const-parameter) */
 
 bool skua__pages_install_guards(const struct iovec *ranges, size_t count) {

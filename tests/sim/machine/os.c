@@ -28,6 +28,10 @@ int32_t skua__thread_prepare(const char *name) {
     return self->id;
 }
 
+int32_t skua__thread_id(void) { return self->id; }
+int skua__thread_disable_cancel(void) { return 0; }
+void skua__thread_restore_cancel(int state) { (void)state; }
+
 int skua__thread_at_exit(void (*fn)(void *storage)) {
     if (!self->host.at_exit && should_fail()) return -ENOMEM;
     self->host.at_exit = fn;

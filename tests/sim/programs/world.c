@@ -13,6 +13,7 @@ static const scene scenes[] = {
     {"spawn", scene_spawn},
     {"fork", scene_fork},
     {"loops", scene_loops},
+    {"guests", scene_guests},
     {"stranded", scene_stranded},
     {"ceiling", scene_ceiling},
     {"unmonitored", scene_unmonitored},

@@ -133,6 +133,7 @@ void await_any_event(void);
 void scene_spawn(void);
 void scene_fork(void);
 void scene_loops(void);
+void scene_guests(void);
 void scene_stranded(void);
 void scene_unmonitored(void);
 void scene_clusters(void);

@@ -12,6 +12,7 @@
 #define SKUA__SPIN_NS 0
 #define SKUA__FORK_SPIN_NS 0
 #define SKUA__GRACE_NS 0
+#define SKUA__BORROW_NS 0
 #define SKUA__NEXT_GRACE_NS 0
 #define SKUA__MIN_MUTE_NS 0
 #define SKUA__FED_ROUNDS (1 << 30)
