@@ -17,14 +17,16 @@ SKUA__INLINE bool skua__fiber_try_enter(skua__fiber *fiber) {
     return SKUA__LIKELY(!skua__load(&fiber->on_cpu, acquire)) && skua__fiber_enter(fiber);
 }
 
-/* In a long queue each fiber is cold by its turn, so this fetches the header and top frames of one further back. */
+/* In a long queue each fiber is cold by its turn, so this fetches the header of one further back, and the frames of a
+ * shallow task. Between them is the loop's frame, which a resumed task does not touch. */
 SKUA__INLINE void skua__prefetch_fiber(const skua__deque *fifo) {
-    enum { FRAME_LINES = 5, HEADER_LINES = 3 };
+    enum { HEADER_LINES = 2, LOOP_LINES = 3, TASK_LINES = 7 };
     skua__node *const node = skua__fifo_node(skua__fifo_peek(fifo, SKUA__PREFETCH_LEAD));
     if (!node) return;
     const char *const header = (const char *)skua__fiber_at(node);
-    for (ptrdiff_t line = -FRAME_LINES; line < HEADER_LINES; line++)
-        __builtin_prefetch(header + line * SKUA__CACHE_LINE);
+#pragma GCC unroll 12
+    for (ptrdiff_t line = -LOOP_LINES - TASK_LINES; line < HEADER_LINES; line++)
+        if (line < -LOOP_LINES || line >= 0) __builtin_prefetch(header + line * SKUA__CACHE_LINE);
 }
 
 /* Makes an item from the woken FIFO the next task to start. */

@@ -49,7 +49,8 @@ static void trace_wake(const skua__worker *worker, skua__fiber *fiber) {
 
 void skua__sample_wake(skua__worker *worker, skua__fiber *fiber) {
     skua__sampler *const sampler = worker ? &worker->meter.wakes : skua__thread_sampler();
-    if (sampler->left < 0) fiber->woken = skua__sampler_stamp(sampler);
+    fiber->has_stamp = sampler->left < 0;
+    if (fiber->has_stamp) fiber->woken = skua__sampler_stamp(sampler);
     if (!skua__is_traced(worker)) return;
     *sampler = (skua__sampler){0};
     trace_wake(worker, fiber);

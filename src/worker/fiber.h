@@ -24,6 +24,7 @@ typedef struct skua__scavenging {
     skua__scavenge_state state;
 } skua__scavenging;
 
+/* A park and a wake-up touch only the first two cache lines, which end within `task`. */
 typedef struct skua__fiber {
     skua__context context;
     /* Set from skua__fiber_enter() until its registers are saved again. A woken fiber may be queued before that. */
@@ -31,15 +32,16 @@ typedef struct skua__fiber {
     SKUA__ATOMIC(bool) was_entered;    /* set with `on_cpu`; the scavenger clears it */
     SKUA__ATOMIC(bool) has_slow_entry; /* it borrows its guard or is not WATCHED; written under the scavenger's lock */
     bool borrows_guard;                /* copied from the stack */
-    uint32_t traced_wake;              /* the trace's number for its last wake, or 0; written by the waker */
+    bool has_stamp;                    /* `woken` is set: by the waker, and cleared by the fiber */
     /* For dumps; written by the fiber. */
-    SKUA__ATOMIC(skua_task_fn *) fn;     /* of the task on it; NULL between tasks */
     SKUA__ATOMIC(const char *) waits_in; /* the call that it is parked in, or NULL */
     SKUA__ATOMIC(const void *) waits_on;
     SKUA__ATOMIC(int64_t) waits_since; /* the worker's last reading of the clock before the wait */
     skua__node node;                   /* in a run queue or a list of woken or free fibers */
-    skua__stamp woken;                 /* written by the waker, and cleared by the fiber */
     skua__task task;
+    SKUA__ATOMIC(skua_task_fn *) fn; /* of the task on it, for dumps; NULL between tasks */
+    skua__stamp woken;
+    uint32_t traced_wake; /* the trace's number for its last wake, or 0; written by the waker */
     skua__timer_entry timeout;
     skua__stack *stack;              /* NULL for a thread's own; constant */
     struct skua__fiber_store *store; /* likewise */

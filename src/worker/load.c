@@ -37,11 +37,10 @@ static void add(SKUA__ATOMIC(uint64_t) *total, uint64_t amount) {
     skua__store(total, skua__load(total, relaxed) + amount, relaxed);
 }
 
-void skua__meter_add_delay(skua__load_meter *meter, skua__stamp *stamp) {
+void skua__meter_add_delay(skua__load_meter *meter, const skua__stamp *stamp) {
     const uint64_t delay = (uint64_t)skua__max(skua__clock_now() - stamp->time, (int64_t)0);
     const uint64_t microseconds = delay / 1000;
     const int bucket = microseconds ? 64 - __builtin_clzll(microseconds) : 0;
     add(&meter->delays[skua__min(bucket, SKUA_DELAY_BUCKETS - 1)], stamp->weight);
     add(&meter->total_delay_us, (delay * stamp->weight + 500) / 1000);
-    stamp->weight = 0;
 }

@@ -26,7 +26,7 @@ typedef struct skua__sampler {
 
 typedef struct skua__stamp {
     int64_t time;
-    uint32_t weight; /* 0 if the task is not sampled */
+    uint32_t weight;
 } skua__stamp;
 
 /* A task that has not started has no header, so its stamp is in a record that stands in for its owner. */
@@ -61,7 +61,7 @@ SKUA__COLD skua__stamp skua__sampler_stamp(skua__sampler *sampler);
 skua__spawn_stamp *skua__sampler_stamp_spawn(skua__spawn_sampler *spawns, uintptr_t owner);
 
 /* Step 2. Clears the stamp. */
-SKUA__COLD void skua__meter_add_delay(skua__load_meter *meter, skua__stamp *stamp);
+SKUA__COLD void skua__meter_add_delay(skua__load_meter *meter, const skua__stamp *stamp);
 
 /* The worker alternates between busy and not, and begins as not. */
 static inline void skua__meter_set_busy(skua__load_meter *meter, bool is_busy, int64_t now) {
