@@ -64,7 +64,6 @@ static void on_expiry(skua__deferred *call) { cancel_and_leave(SKUA__CONTAINER(c
 static void on_timeout(skua__timer_entry *timer) {
     skua_group *const self = SKUA__CONTAINER(timer, skua_group, timeout);
     skua__fetch_add(&self->cancellers, 1, relaxed); /* destroy reads it once it has disarmed the timer */
-    self->expiry.fn = on_expiry;
     skua__defer(&self->expiry);
 }
 
@@ -126,6 +125,24 @@ static void arm_timeout(skua_group *self, skua_duration timeout) {
     skua__timer_arm(&self->timeout, skua__clock_add(skua__clock_now(), timeout));
 }
 
+/* Field by field: gcc would clear the whole with a string instruction, which takes as long as the rest of the call. */
+static void init(skua_group *self, skua_pool *pool, const skua_group_options *options) {
+    self->owner.run = run_task;
+    self->copy_owner.run = run_on_copy;
+    self->pool = pool;
+    self->shard = skua__pool_retain(pool);
+    self->limiter = options->limiter;
+    self->cancel_on = options->cancel_on;
+    skua__store(&self->first_error, 0, relaxed);
+    skua__store(&self->has_succeeded, false, relaxed);
+    skua__store(&self->cancellers, 0, relaxed);
+    self->scope = (skua__scope){0};
+    self->tasks = (skua_waitgroup){0};
+    self->creator = (skua__link){0};
+    self->timeout = (skua__timer_entry){.fire = on_timeout};
+    self->expiry = (skua__deferred){.fn = on_expiry};
+}
+
 int skua_group_create(skua_group **out, const skua_group_options *options) {
     static const skua_group_options defaults;
     if (!options) options = &defaults;
@@ -135,13 +152,7 @@ int skua_group_create(skua_group **out, const skua_group_options *options) {
     if (status < 0) return status;
     skua_group *const self = skua__alloc(sizeof *self);
     if (!self) return -ENOMEM;
-    *self = (skua_group){.owner.run = run_task,
-                         .copy_owner.run = run_on_copy,
-                         .pool = pool,
-                         .shard = skua__pool_retain(pool),
-                         .limiter = options->limiter,
-                         .cancel_on = options->cancel_on,
-                         .timeout.fire = on_timeout};
+    init(self, pool, options);
     if (!skua__task_adopt(skua__task_here(), &self->creator, on_creator_cancelled))
         cancel_with(self, -ECANCELED);
     else if (options->timeout < 0)

@@ -23,34 +23,46 @@ void skua__task_cancel(skua__task *task) {
     skua__scope_spread(&task->scope);
 }
 
-/* Makes sure that the task will be told, and returns whether it has been cancelled already. */
-static bool attach(skua__task *task) {
-    /* The acquire pairs with skua__scope_attach(): a job attaches its root, perhaps while others do. */
-    if (task->parent && !skua__load(&task->link.attached, acquire)) {
-        skua__task_mark_dirty(task);
-        if (!skua__scope_attach(task->parent, &task->link, on_parent_cancelled)) return true;
-    }
-    /* The parent's flag too: whoever has seen a canceller at work must find all of the scope's tasks cancelled. */
+/* The parent's flag too: the task may not be attached, and whoever has seen a canceller at work must find all of the
+ * scope's tasks cancelled. */
+SKUA__INLINE bool is_marked(const skua__task *task) {
     return skua__scope_is_cancelled(&task->scope) || (task->parent && skua__scope_is_cancelled(task->parent)) ||
            skua__pool_is_cancelled(task->pool);
 }
 
-bool skua__task_is_cancelled(skua__task *task) {
-    if (!task->pool || skua__task_is_shielded(task)) return false;
+static bool can_be_cancelled(const skua__task *task) { return task->pool && !skua__task_is_shielded(task); }
+
+static bool is_cancelled(skua__task *task) {
+    const skua__task *const anchor = skua__task_anchor(task);
+    return can_be_cancelled(task) && ((anchor != task && is_marked(anchor)) || is_marked(task));
+}
+
+/* Makes sure that the task will be told, unless its parent is marked already. */
+static void attach(skua__task *task) {
+    /* The acquire pairs with skua__scope_attach(): a job attaches its root, perhaps while others do. */
+    if (!task->parent || skua__load(&task->link.attached, acquire)) return;
+    skua__task_mark_dirty(task);
+    skua__scope_attach(task->parent, &task->link, on_parent_cancelled);
+}
+
+bool skua__task_watch_cancellation(skua__task *task) {
+    if (!can_be_cancelled(task)) return false;
     skua__task *const anchor = skua__task_anchor(task);
-    return (anchor != task && attach(anchor)) || attach(task);
+    if (anchor != task) attach(anchor);
+    attach(task);
+    return is_cancelled(task);
 }
 
 int skua__task_interruption(skua__task *task) {
-    if (skua__task_is_cancelled(task)) return -ECANCELED;
+    if (is_cancelled(task)) return -ECANCELED;
     const int64_t deadline = skua__task_deadline(task);
     return deadline != SKUA__NEVER && skua__clock_now() >= deadline ? -ETIMEDOUT : 0;
 }
 
 /* `host` is the calling task or its anchor. */
 static bool attach_below(skua__task *task, skua__task *host, skua__link *link, skua__link_fn *on_cancel) {
-    if (!task->pool || skua__task_is_shielded(task)) return true;
-    if (skua__task_is_cancelled(task)) return false;
+    if (!can_be_cancelled(task)) return true;
+    if (skua__task_watch_cancellation(task)) return false;
     skua__task_mark_dirty(host);
     return skua__scope_attach(&host->scope, link, on_cancel);
 }
@@ -61,7 +73,7 @@ bool skua__task_adopt(skua__task *task, skua__link *link, skua__link_fn *on_canc
 
 bool skua_cancelled(void) {
     skua__task *const task = skua__task_here();
-    return skua__task_may_be_interrupted(task) && skua__task_is_cancelled(task);
+    return skua__task_may_be_interrupted(task) && is_cancelled(task);
 }
 
 typedef struct SKUA__OVERLAY cancel_hook {

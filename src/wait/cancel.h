@@ -6,9 +6,9 @@
 
 /* Whether the calling task is cancelled and not shielded. From now on, cancellation will also end its open waits.
  * May take the lock of a scope, so call it with no lock held. */
-bool skua__task_is_cancelled(skua__task *task);
+bool skua__task_watch_cancellation(skua__task *task);
 
-/* -ECANCELED, -ETIMEDOUT if the task's deadline has passed, or 0. */
+/* -ECANCELED, -ETIMEDOUT if the task's deadline has passed, or 0. Writes nothing. */
 int skua__task_interruption(skua__task *task);
 
 /* Attaches `link` so that it is told when the calling task is cancelled, until that task ends. Does nothing on a plain

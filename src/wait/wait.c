@@ -31,7 +31,7 @@ static int sleep_thread(skua__task *task, int64_t deadline) {
 int skua__wait_park_slowly(skua__wait *wait, const void *object) {
     skua__task *const task = skua__task_here();
     const bool interruptible = wait->kind != SKUA__WAIT_FINISH;
-    int interruption = interruptible && skua__task_is_cancelled(task) ? -ECANCELED : 0;
+    int interruption = interruptible && skua__task_watch_cancellation(task) ? -ECANCELED : 0;
     int64_t deadline = interruptible ? skua__task_deadline(task) : SKUA__NEVER;
     if (wait->timeout != SKUA_FOREVER || deadline != SKUA__NEVER) {
         const int64_t now = skua__clock_now();

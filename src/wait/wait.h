@@ -55,6 +55,14 @@ SKUA__INLINE int skua__wait_admit(skua__wait_kind kind, skua_duration timeout) {
     return SKUA__UNLIKELY(skua__task_may_be_interrupted(task)) ? skua__task_interruption(task) : 0;
 }
 
+/* True only if skua__wait_admit() would return 0 at once. It makes no call, so a fast path that begins with it and ends
+ * in a tail call of the general one saves no registers. */
+SKUA__INLINE bool skua__wait_admits_at_once(skua__wait_kind kind, skua_duration timeout) {
+    skua__worker *const worker = skua__worker_here();
+    return SKUA__LIKELY(timeout > 0 && worker && !skua__charge_call(worker) &&
+                        (kind != SKUA__WAIT_TAKE || !skua__task_may_be_interrupted(skua__worker_task(worker))));
+}
+
 /* Enough by itself for a call that must not yield or fail before it has to wait. */
 SKUA__INLINE skua__wait skua__wait_make(skua__wait_kind kind, skua_duration timeout, const char *call) {
     return (skua__wait){kind, timeout, 0, call};
@@ -114,7 +122,10 @@ SKUA__INLINE int skua__wait_park(skua__wait *wait, const void *object) {
         if (SKUA__LIKELY(!task->pinned && (wait->kind == SKUA__WAIT_FINISH || !skua__task_may_be_interrupted(task))))
             return skua__wait_suspend(worker, wait, object);
     }
-    return skua__wait_park_slowly(wait, object);
+    skua__wait copy = *wait; /* so that the caller's can stay in registers */
+    const int result = skua__wait_park_slowly(&copy, object);
+    wait->expiry = copy.expiry;
+    return result;
 }
 
 /* Whether a park ended by itself, so that the waiter may still be listed. */
