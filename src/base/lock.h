@@ -41,14 +41,18 @@ static inline void skua__lock_take(skua__lock *lock) {
     if (SKUA__UNLIKELY(!skua__lock_try(lock))) skua__lock_contended(lock);
 }
 
-/* The same, for an object that may have come through fork(). If a thread of the parent held the lock then, takes it
- * over and returns true: what the lock protects may be half changed. */
-static inline bool skua__lock_take_or_inherit(skua__lock *lock) {
-    const uint32_t before = skua__lock_exchange(lock);
-    if (SKUA__LIKELY(!before)) return false;
-    if (before != skua__lock_held_value()) return true;
+/* The rest of skua__lock_take_or_inherit(), after an exchange that returned `holder`. */
+static inline bool skua__lock_inherit_or_wait(skua__lock *lock, uint32_t holder) {
+    if (SKUA__LIKELY(!holder)) return false;
+    if (holder != skua__lock_held_value()) return true;
     skua__lock_contended(lock);
     return false;
+}
+
+/* Takes the lock of an object that may have come through fork(). If a thread of the parent held the lock then, takes it
+ * over and returns true: what the lock protects may be half changed. */
+static inline bool skua__lock_take_or_inherit(skua__lock *lock) {
+    return skua__lock_inherit_or_wait(lock, skua__lock_exchange(lock));
 }
 
 static inline void skua__lock_release(skua__lock *lock) { skua__store(&lock->held, 0, release); }

@@ -40,12 +40,13 @@ void skua__chan_choose(skua_chan *chan, skua__chan_waiter *waiter) {
     waiter->chosen = true;
     for (skua__chan_waiter *other = waiter->sibling; other != waiter; other = other->sibling)
         skua__wait_queue_remove(skua__chan_queue(chan, other->is_send), &other->waiter);
+    skua__chan_update_hints(chan);
 }
 
 void skua__chan_withdraw(skua_chan *chan, skua__chan_waiter *waiter, bool is_send) {
     skua__chan_lock(chan);
     skua__wait_queue_remove(skua__chan_queue(chan, is_send), &waiter->waiter);
-    skua__chan_update_hints(chan);
+    skua__chan_update_hint(chan, is_send);
     skua__chan_unlock(chan);
 }
 
@@ -82,6 +83,8 @@ void skua_chan_destroy(skua_chan *chan) {
     skua__free_lines(chan, record_size(chan->buffer_size));
 }
 
+static skua__wait_kind kind_of(bool is_send) { return is_send ? SKUA__WAIT_GIVE : SKUA__WAIT_TAKE; }
+
 /* The error of a call that does not wait, if that is plain without the lock; else 0. So polling writes nothing. */
 SKUA__INLINE int poll_failure(const skua_chan *chan, bool is_send) {
     if (skua__chan_is_closed(chan)) return is_send || skua__chan_length(chan) == 0 ? -EPIPE : 0;
@@ -89,23 +92,15 @@ SKUA__INLINE int poll_failure(const skua_chan *chan, bool is_send) {
     return skua__chan_looks_ready(chan, is_send) || (!is_send && chan->capacity == 1) ? 0 : -ETIMEDOUT;
 }
 
-SKUA__INLINE int transfer(skua_chan *chan, bool is_send, void *element, skua_duration timeout, const char *call) {
-    if (SKUA__UNLIKELY(!chan || !skua__chan_accepts(chan, element))) return -EINVAL;
-    const skua__wait_kind kind = is_send ? SKUA__WAIT_GIVE : SKUA__WAIT_TAKE;
-    const int status = skua__wait_admit(kind, timeout);
-    if (SKUA__UNLIKELY(status < 0)) return status;
-    if (timeout == SKUA_NOWAIT) {
-        const int failure = poll_failure(chan, is_send);
-        if (failure) return failure;
-    }
-    skua__chan_lock(chan);
+/* The steps of sync/chan.h, for a caller that holds the lock. */
+SKUA__INLINE int step_and_unlock(skua_chan *chan, bool is_send, void *element, skua_duration timeout) {
     const skua__chan_step step = skua__chan_try(chan, is_send, element);
     if (step.status != -EAGAIN || timeout == SKUA_NOWAIT) {
         skua__chan_unlock(chan);
         if (step.partner) skua__wake(step.partner, 0, SKUA__WAKE_NEXT);
         return step.status == -EAGAIN ? -ETIMEDOUT : step.status;
     }
-    skua__wait wait = skua__wait_make(kind, timeout, call);
+    skua__wait wait = skua__wait_make(kind_of(is_send), timeout, is_send ? "skua_chan_send" : "skua_chan_recv");
     skua__chan_waiter waiter;
     waiter.element = element;
     waiter.sibling = NULL;
@@ -116,12 +111,59 @@ SKUA__INLINE int transfer(skua_chan *chan, bool is_send, void *element, skua_dur
     return result;
 }
 
+static SKUA__NOINLINE int send_and_unlock(skua_chan *chan, void *element, skua_duration timeout) {
+    return step_and_unlock(chan, true, element, timeout);
+}
+
+static SKUA__NOINLINE int recv_and_unlock(skua_chan *chan, void *element, skua_duration timeout) {
+    return step_and_unlock(chan, false, element, timeout);
+}
+
+/* For a caller that holds the lock. A word that only goes through the buffer needs no call, and so no frame. */
+SKUA__INLINE int transfer_and_unlock(skua_chan *chan, bool is_send, void *element, skua_duration timeout) {
+    if (!skua__chan_buffer_is_ready(chan, is_send) || skua__load(&chan->ready_hints[is_send], relaxed) ||
+        chan->element_size != sizeof(uint64_t))
+        return (is_send ? send_and_unlock : recv_and_unlock)(chan, element, timeout);
+    if (is_send)
+        skua__chan_push_n(chan, element, 1, sizeof(uint64_t));
+    else
+        skua__chan_pop_n(chan, element, 1, sizeof(uint64_t));
+    skua__chan_unlock(chan);
+    return 0;
+}
+
+static SKUA__NOINLINE int transfer_slowly(skua_chan *chan, void *element, skua_duration timeout, bool is_send) {
+    const int status = skua__wait_admit(kind_of(is_send), timeout);
+    if (status < 0) return status;
+    skua__chan_lock(chan);
+    return transfer_and_unlock(chan, is_send, element, timeout);
+}
+
+static SKUA__NOINLINE int transfer_contended(skua_chan *chan, void *element, skua_duration timeout, bool is_send,
+                                             uint32_t holder) {
+    skua__chan_lock_after(chan, holder);
+    return transfer_and_unlock(chan, is_send, element, timeout);
+}
+
+SKUA__INLINE int transfer(skua_chan *chan, bool is_send, void *element, skua_duration timeout) {
+    if (SKUA__UNLIKELY(!chan || !skua__chan_accepts(chan, element))) return -EINVAL;
+    if (timeout == SKUA_NOWAIT) {
+        const int failure = poll_failure(chan, is_send);
+        if (failure) return failure;
+    } else if (SKUA__UNLIKELY(!skua__wait_admits_at_once(kind_of(is_send), timeout))) {
+        return transfer_slowly(chan, element, timeout, is_send);
+    }
+    const uint32_t holder = skua__lock_exchange(&chan->lock);
+    if (SKUA__UNLIKELY(holder)) return transfer_contended(chan, element, timeout, is_send, holder);
+    return transfer_and_unlock(chan, is_send, element, timeout);
+}
+
 int skua_chan_send(skua_chan *chan, const void *element, skua_duration timeout) {
-    return transfer(chan, true, (void *)element, timeout, __func__);
+    return transfer(chan, true, (void *)element, timeout);
 }
 
 int skua_chan_recv(skua_chan *chan, void *element, skua_duration timeout) {
-    return transfer(chan, false, element, timeout, __func__);
+    return transfer(chan, false, element, timeout);
 }
 
 int skua_chan_close(skua_chan *chan) {
@@ -132,7 +174,7 @@ int skua_chan_close(skua_chan *chan) {
     skua__store(&chan->closed, true, release);
     skua__chan_update_hints(chan);
     for (skua__chan_waiter *waiter;
-         (waiter = skua__chan_claim(chan, &chan->receivers)) || (waiter = skua__chan_claim(chan, &chan->senders));)
+         (waiter = skua__chan_claim(chan, false)) || (waiter = skua__chan_claim(chan, true));)
         skua__list_append(&claimed, &waiter->waiter.node);
     skua__chan_unlock(chan);
     skua__waiters_wake(claimed, -EPIPE);

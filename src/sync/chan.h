@@ -53,9 +53,12 @@ typedef struct skua__chan_step {
 /* For one who has taken the lock over from a thread that fork() left behind, perhaps halfway through a step. */
 void skua__chan_repair_after_fork(skua_chan *chan);
 
-SKUA__INLINE void skua__chan_lock(skua_chan *chan) {
-    if (SKUA__UNLIKELY(skua__lock_take_or_inherit(&chan->lock))) skua__chan_repair_after_fork(chan);
+/* Takes the lock, whose skua__lock_exchange() has just returned `holder`. */
+SKUA__INLINE void skua__chan_lock_after(skua_chan *chan, uint32_t holder) {
+    if (SKUA__UNLIKELY(skua__lock_inherit_or_wait(&chan->lock, holder))) skua__chan_repair_after_fork(chan);
 }
+
+SKUA__INLINE void skua__chan_lock(skua_chan *chan) { skua__chan_lock_after(chan, skua__lock_exchange(&chan->lock)); }
 
 SKUA__INLINE void skua__chan_unlock(skua_chan *chan) { skua__lock_release(&chan->lock); }
 
@@ -70,12 +73,16 @@ SKUA__INLINE skua__wait_queue *skua__chan_queue(skua_chan *chan, bool is_send) {
 /* Pairs with skua_chan_close(). */
 SKUA__INLINE bool skua__chan_is_closed(const skua_chan *chan) { return skua__load(&chan->closed, acquire); }
 
-/* Under the lock, after any change to `closed` or to a queue. */
+/* Under the lock, after a change to the senders' queue, or to the receivers'. */
+SKUA__INLINE void skua__chan_update_hint(skua_chan *chan, bool is_send) {
+    skua__store(&chan->ready_hints[!is_send],
+                skua__chan_is_closed(chan) || !skua__wait_queue_is_empty(skua__chan_queue(chan, is_send)), relaxed);
+}
+
+/* Likewise, after a change to `closed` or to both queues. */
 SKUA__INLINE void skua__chan_update_hints(skua_chan *chan) {
-    skua__store(&chan->ready_hints[false], skua__chan_is_closed(chan) || !skua__wait_queue_is_empty(&chan->senders),
-                relaxed);
-    skua__store(&chan->ready_hints[true], skua__chan_is_closed(chan) || !skua__wait_queue_is_empty(&chan->receivers),
-                relaxed);
+    skua__chan_update_hint(chan, true);
+    skua__chan_update_hint(chan, false);
 }
 
 SKUA__INLINE void skua__chan_enqueue(skua_chan *chan, skua__chan_waiter *waiter, skua__task *task, bool is_send) {
@@ -106,61 +113,75 @@ void skua__chan_choose(skua_chan *chan, skua__chan_waiter *waiter);
 /* Without the lock: takes a waiter whose wait is over off its queue, if it is still there. */
 void skua__chan_withdraw(skua_chan *chan, skua__chan_waiter *waiter, bool is_send);
 
-/* Removes and claims the first in `queue` that is still waiting, or returns NULL. */
-SKUA__INLINE skua__chan_waiter *skua__chan_claim(skua_chan *chan, skua__wait_queue *queue) {
+/* Removes and claims the first sender, or receiver, that is still waiting. NULL if there is none. */
+SKUA__INLINE skua__chan_waiter *skua__chan_claim(skua_chan *chan, bool is_send) {
+    skua__wait_queue *const queue = skua__chan_queue(chan, is_send);
     if (skua__wait_queue_is_empty(queue)) return NULL;
     skua__waiter *const first = skua__wait_queue_claim_first(queue);
     skua__chan_waiter *const waiter = first ? SKUA__CONTAINER(first, skua__chan_waiter, waiter) : NULL;
     if (SKUA__UNLIKELY(waiter && waiter->sibling)) skua__chan_choose(chan, waiter);
-    skua__chan_update_hints(chan);
+    skua__chan_update_hint(chan, is_send);
     return waiter;
 }
 
 SKUA__INLINE size_t skua__chan_length(const skua_chan *chan) { return skua__load(&chan->length, relaxed); }
 
+/* Whether the buffer has room, or an element. */
+SKUA__INLINE bool skua__chan_buffer_is_ready(const skua_chan *chan, bool is_send) {
+    return skua__chan_length(chan) != (is_send ? chan->capacity : 0);
+}
+
 /* Needs no lock. False if a step would have to wait; true is only a hint. It has no branch, because in a select the
  * outcome is unpredictable. */
 SKUA__INLINE bool skua__chan_looks_ready(const skua_chan *chan, bool is_send) {
-    const bool buffer_is_ready = skua__chan_length(chan) != (is_send ? chan->capacity : 0);
-    return buffer_is_ready | skua__load(&chan->ready_hints[is_send], relaxed);
+    return (int)skua__chan_buffer_is_ready(chan, is_send) | skua__load(&chan->ready_hints[is_send], relaxed);
 }
 
-SKUA__INLINE size_t skua__chan_next_offset(const skua_chan *chan, size_t offset) {
-    offset += chan->element_size;
-    return offset == chan->buffer_size ? 0 : offset;
+/* `bytes` do not go past the buffer's end. */
+SKUA__INLINE size_t skua__chan_advance(const skua_chan *chan, size_t offset, size_t bytes) {
+    return offset + bytes == chan->buffer_size ? 0 : offset + bytes;
 }
 
 /* A fork() may copy the channel between any two stores of a push or a pop. skua__chan_repair_after_fork() relies on
  * their order, so the compiler must keep it. */
 SKUA__INLINE void skua__chan_keep_store_order(void) { __asm__ volatile("" ::: "memory"); }
 
-SKUA__INLINE void skua__chan_push(skua_chan *chan, const void *element) {
+/* These two move `count` elements, which are `bytes` in all, and do not go past the buffer's end. */
+SKUA__INLINE void skua__chan_push_n(skua_chan *chan, const void *elements, size_t count, size_t bytes) {
     const size_t tail = chan->tail;
     const size_t length = skua__chan_length(chan);
-    assert(length < chan->capacity);
-    skua__chan_copy(chan->buffer + tail, element, chan->element_size);
+    assert(length + count <= chan->capacity);
+    skua__chan_copy(chan->buffer + tail, elements, bytes);
     skua__chan_keep_store_order();
-    chan->tail = skua__chan_next_offset(chan, tail);
+    chan->tail = skua__chan_advance(chan, tail, bytes);
     skua__chan_keep_store_order();
-    skua__store(&chan->length, length + 1, relaxed);
+    skua__store(&chan->length, length + count, relaxed);
+}
+
+SKUA__INLINE void skua__chan_pop_n(skua_chan *chan, void *elements, size_t count, size_t bytes) {
+    const size_t head = chan->head;
+    const size_t length = skua__chan_length(chan);
+    assert(length >= count);
+    skua__store(&chan->length, length - count, relaxed);
+    skua__chan_keep_store_order();
+    if (length == count)
+        chan->head = chan->tail = 0;
+    else
+        chan->head = skua__chan_advance(chan, head, bytes);
+    skua__chan_copy(elements, chan->buffer + head, bytes);
+}
+
+SKUA__INLINE void skua__chan_push(skua_chan *chan, const void *element) {
+    skua__chan_push_n(chan, element, 1, chan->element_size);
 }
 
 SKUA__INLINE void skua__chan_pop(skua_chan *chan, void *element) {
-    const size_t head = chan->head;
-    const size_t length = skua__chan_length(chan);
-    assert(length > 0);
-    skua__store(&chan->length, length - 1, relaxed);
-    skua__chan_keep_store_order();
-    if (length == 1)
-        chan->head = chan->tail = 0;
-    else
-        chan->head = skua__chan_next_offset(chan, head);
-    skua__chan_copy(element, chan->buffer + head, chan->element_size);
+    skua__chan_pop_n(chan, element, 1, chan->element_size);
 }
 
 SKUA__INLINE skua__chan_step skua__chan_step_send(skua_chan *chan, const void *element) {
     if (SKUA__UNLIKELY(skua__chan_is_closed(chan))) return (skua__chan_step){-EPIPE, NULL};
-    const skua__chan_waiter *const receiver = skua__chan_claim(chan, &chan->receivers);
+    const skua__chan_waiter *const receiver = skua__chan_claim(chan, false);
     if (receiver) {
         assert(skua__chan_length(chan) == 0);
         skua__chan_copy(receiver->element, element, chan->element_size);
@@ -172,7 +193,7 @@ SKUA__INLINE skua__chan_step skua__chan_step_send(skua_chan *chan, const void *e
 }
 
 SKUA__INLINE skua__chan_step skua__chan_step_recv(skua_chan *chan, void *element) {
-    const skua__chan_waiter *const sender = skua__chan_claim(chan, &chan->senders);
+    const skua__chan_waiter *const sender = skua__chan_claim(chan, true);
     if (skua__chan_length(chan) > 0) {
         skua__chan_pop(chan, element);
         if (sender) skua__chan_push(chan, sender->element);

@@ -1,4 +1,5 @@
 /* Sending and receiving many elements for one taking of the lock. Any waiting is left to the plain calls. */
+#include "base/minmax.h"
 #include "base/tuning.h"
 #include "sync/chan.h"
 
@@ -9,6 +10,23 @@ static void *element_at(const void *elements, size_t size, size_t index) {
     return size ? (char *)elements + index * size : NULL;
 }
 
+/* Under the lock: moves up to `most` elements through the buffer in one copy, unless a partner waits or the channel is
+ * closed. Returns how many. */
+SKUA__INLINE size_t move_through_buffer(skua_chan *chan, bool is_send, void *elements, size_t most) {
+    if (skua__load(&chan->ready_hints[is_send], relaxed)) return 0;
+    const size_t size = chan->element_size;
+    const size_t length = skua__chan_length(chan);
+    size_t count = skua__min(most, is_send ? chan->capacity - length : length);
+    const size_t to_end = chan->buffer_size - (is_send ? chan->tail : chan->head);
+    if (count * size > to_end) count = to_end / size;
+    if (count == 0) return 0;
+    if (is_send)
+        skua__chan_push_n(chan, elements, count, count * size);
+    else
+        skua__chan_pop_n(chan, elements, count, count * size);
+    return count;
+}
+
 /* Moves the elements from `done` on, until all `count` have moved or the next cannot. Returns the new `done`. */
 SKUA__INLINE size_t move_ready(skua_chan *chan, bool is_send, const void *elements, size_t done, size_t count) {
     const size_t size = chan->element_size;
@@ -16,10 +34,14 @@ SKUA__INLINE size_t move_ready(skua_chan *chan, bool is_send, const void *elemen
         skua__task *partners[SKUA__CHAN_BATCH];
         size_t partner_count = 0;
         skua__chan_lock(chan);
-        for (size_t steps = 0; steps < SKUA__CHAN_BATCH && done < count; steps++, done++) {
-            const skua__chan_step step = skua__chan_try(chan, is_send, element_at(elements, size, done));
+        for (const size_t end = done + skua__min(count - done, (size_t)SKUA__CHAN_BATCH); is_ready && done < end;) {
+            void *const next = element_at(elements, size, done);
+            const size_t moved = move_through_buffer(chan, is_send, next, end - done);
+            done += moved;
+            if (moved > 0) continue;
+            const skua__chan_step step = skua__chan_try(chan, is_send, next);
             is_ready = step.status == 0;
-            if (!is_ready) break;
+            done += is_ready;
             if (step.partner) partners[partner_count++] = step.partner;
         }
         skua__chan_unlock(chan);

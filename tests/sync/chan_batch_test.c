@@ -29,6 +29,33 @@ TEST_BOTH(batch, moves_what_is_ready_and_then_times_out) {
     skua_chan_destroy(chan);
 }
 
+Test(batch, random_batches_keep_their_order_round_the_buffer) {
+    enum { MOST_BYTES = 24, MOST = 150 };
+    static unsigned char bytes[MOST * MOST_BYTES];
+    rng random = rng_seeded(0);
+    for (size_t size = 0; size <= MOST_BYTES; size++) {
+        const size_t capacity = 1 + rng_below(&random, MOST);
+        OK(skua_chan_create(&chan, size, capacity));
+        for (size_t step = 0, in = 0, out = 0; step < 200; step++) {
+            const size_t offered = rng_below(&random, MOST);
+            const size_t room = capacity - (in - out);
+            size_t sent = 0;
+            for (size_t i = 0; i < offered * size; i++) bytes[i] = (unsigned char)((in * size + i) % 251);
+            EQ(skua_chan_send_n(chan, bytes, offered, &sent, SKUA_NOWAIT), offered > room ? -ETIMEDOUT : 0);
+            EQ(sent, offered > room ? room : offered);
+            in += sent;
+            if (in == out) continue;
+            const size_t wanted = 1 + rng_below(&random, capacity);
+            const size_t got = wanted < in - out ? wanted : in - out;
+            EQ(skua_chan_recv_n(chan, bytes, wanted, SKUA_NOWAIT), got);
+            for (size_t i = 0; i < got * size; i++) EQ(bytes[i], (out * size + i) % 251);
+            out += got;
+            EQ(skua_chan_len(chan), in - out);
+        }
+        skua_chan_destroy(chan);
+    }
+}
+
 TASK(send_one) { OK(skua_chan_send(chan, &numbers[INT(arg)], LONG)); }
 
 TASK(receive_one) {
