@@ -74,7 +74,7 @@ void skua__future_withdraw(skua_future *self, skua__waiter *waiter) {
 /* ---- References ---- */
 
 /* Frees a future whose last reference went with the step that left `word`. */
-SKUA__INLINE void free_future(skua_future *self, uint64_t word) {
+static SKUA__NOINLINE void free_future(skua_future *self, uint64_t word) {
     /* Pairs with step 3. */
     for (unsigned round = 0; SKUA__UNLIKELY(word & LOCKED); word = skua__load(&self->word, acquire)) {
         repair_after_fork(self);
@@ -111,10 +111,12 @@ static SKUA__NOINLINE void release_shared(skua_future *self, uint64_t word) {
 void skua_future_release(skua_future *future) {
     if (!future) return;
     const uint64_t word = skua__load(&future->word, acquire); /* pairs with earlier drops of a reference */
-    if (SKUA__LIKELY((word & (SKUA__FUTURE_REFS | SETTLED)) == (SKUA__FUTURE_USER_REF | SETTLED)))
+    if (SKUA__UNLIKELY((word & (SKUA__FUTURE_REFS | SETTLED)) != (SKUA__FUTURE_USER_REF | SETTLED)))
+        release_shared(future, word);
+    else if (SKUA__UNLIKELY(word & LOCKED || skua__load(&future->drop, relaxed)))
         free_future(future, word);
     else
-        release_shared(future, word);
+        skua__record_free(skua__worker_here(), future);
 }
 
 void skua_future_set_drop(skua_future *future, void (*drop)(void *value)) {
@@ -158,6 +160,7 @@ int skua_async(skua_future **out, skua_pool *pool, skua_async_fn *fn, void *arg)
     skua__worker *const worker = skua__worker_here();
     skua_future *const self = skua__future_create(worker, SKUA__FUTURE_INTERNAL_REF, (skua__owner){run_async});
     if (SKUA__UNLIKELY(!self)) return -ENOMEM;
+    if (worker) self->spawner = skua__worker_task(worker);
     skua_future *const before = *out;
     *out = self;
     const int status =

@@ -52,7 +52,8 @@ struct skua_future {
     skua__fork_stamp stamp; /* an open future that is not a promise keeps that of the process that made it */
     SKUA__ATOMIC(skua__drop_fn *) drop;
     skua__owner owner;
-    skua__wait_queue waiters; /* under the lock; a continuation's waiter has no task */
+    const skua__task *spawner; /* the task that called skua_async(), or NULL; only compared */
+    skua__wait_queue waiters;  /* under the lock; a continuation's waiter has no task */
     union {
         skua__scope scope;       /* once STARTED: of its task */
         skua__node pending_node; /* until then, in a continuation: under the lock of `pending_list` */
@@ -76,6 +77,7 @@ SKUA__INLINE skua_future *skua__future_create(skua__worker *worker, uint64_t wor
     skua__store(&self->stamp, skua__process_generation, relaxed);
     skua__store(&self->drop, NULL, relaxed);
     self->owner = owner;
+    self->spawner = NULL;
     self->waiters = (skua__wait_queue){0};
     self->scope = (skua__scope){0};
     self->source = NULL;

@@ -1,6 +1,7 @@
 /* Waiting for one future, for all of several, or for any. */
 #include "base/tuning.h"
 #include "flow/future.h"
+#include "sched/fairness.h"
 #include "wait/any.h"
 
 #include <limits.h>
@@ -31,11 +32,18 @@ SKUA__INLINE void withdraw(void *set, size_t index, bool is_waker) {
     if (!is_waker) skua__future_withdraw(self->futures[index], &self->waiters[index]);
 }
 
+/* Whether another task has queued the future, and it has yet to start. */
+static bool is_unstarted_dependency(const skua_future *future, const skua__task *waiter) {
+    return future->spawner && future->spawner != waiter && !(skua__load(&future->word, relaxed) & SKUA__FUTURE_STARTED);
+}
+
 /* Parks until one has settled. Returns its index, or the error of the wait. */
 SKUA__INLINE int wait_for_any(skua_future *const *futures, skua__waiter *waiters, size_t count, skua__wait *wait) {
     for (size_t i = 0; i < count; i++)
         if (SKUA__UNLIKELY(skua__future_is_inherited(futures[i]))) return -ESHUTDOWN;
     if (wait->timeout == SKUA_NOWAIT) return -ETIMEDOUT;
+    skua__worker *const worker = skua__worker_here();
+    if (worker && is_unstarted_dependency(futures[0], skua__worker_task(worker))) skua__fairness_promote_all(worker);
     const int result = skua__wait_for_any(wait, &(future_set){futures, waiters}, count, enlist, withdraw, futures[0]);
     return first_settled(futures, count, result);
 }
@@ -45,13 +53,23 @@ int skua__future_await(skua_future *self, skua__wait *wait) {
     return skua__future_is_settled(self) ? 0 : wait_for_any(&self, &waiter, 1, wait);
 }
 
-int skua_future_get(skua_future *future, skua_result *out, skua_duration timeout) {
-    if (SKUA__UNLIKELY(!future)) return -EINVAL;
+SKUA__INLINE int read_result(const skua_future *future, skua_result *out) {
+    if (out) *out = skua__future_result(future);
+    return 0;
+}
+
+static SKUA__NOINLINE int get_slowly(skua_future *future, skua_result *out, skua_duration timeout) {
+    if (!future) return -EINVAL;
     skua__wait wait;
-    int status = skua__wait_begin(&wait, SKUA__WAIT_GIVE, timeout, __func__);
-    if (status == 0 && !skua__future_is_settled(future)) status = skua__future_await(future, &wait);
-    if (status == 0 && out) *out = skua__future_result(future);
-    return status;
+    int status = skua__wait_begin(&wait, SKUA__WAIT_GIVE, timeout, "skua_future_get");
+    if (status == 0) status = skua__future_await(future, &wait);
+    return status < 0 ? status : read_result(future, out);
+}
+
+int skua_future_get(skua_future *future, skua_result *out, skua_duration timeout) {
+    if (SKUA__LIKELY(future && skua__future_is_settled(future)) && skua__wait_admits_at_once(SKUA__WAIT_GIVE, timeout))
+        return read_result(future, out);
+    return get_slowly(future, out, timeout);
 }
 
 static bool are_futures(skua_future *const *futures, size_t count) {

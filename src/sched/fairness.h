@@ -13,13 +13,15 @@
  *   3. While the deque has a backlog, a task that spawns and then waits for more input, or yields, earns every entry a
  *      promotion to the front, oldest first. What a promoted task spawns is finished before the next promotion.
  *      So a stream runs first in, first out, and a recursion stays depth first.
- *   4. The oldest entry is promoted every few milliseconds in any case. */
+ *   4. A task that waits for an unstarted future, which it did not spawn, earns them the same. Futures can only depend
+ * on older ones, so with the newest first nearly every node of such a graph would park, and hold a stack.
+ *   5. The oldest entry is promoted every few milliseconds in any case. */
 #ifndef SKUA_SCHED_FAIRNESS_H
 #define SKUA_SCHED_FAIRNESS_H
 
 #include "worker/worker.h"
 
-/* At each tick, `elapsed` after the last: rules 1, 2 and 4. */
+/* At each tick, `elapsed` after the last: rules 1, 2 and 5. */
 void skua__fairness_tick(skua__worker *worker, int64_t elapsed);
 
 /* At a tick inside a task: whether it has had its slice while others wait. If so, the caller must have it yield. */
@@ -45,6 +47,12 @@ void skua__fairness_count_spawns(skua__worker *worker, bool are_stream);
 
 SKUA__INLINE void skua__fairness_on_suspend(skua__worker *worker, bool waits_for_input) {
     if (SKUA__UNLIKELY(worker->fairness.watches_spawns)) skua__fairness_count_spawns(worker, waits_for_input);
+}
+
+/* Rule 4. */
+static inline void skua__fairness_promote_all(skua__worker *worker) {
+    worker->fairness.promotions_owed = skua__deque_size(&worker->head.deque);
+    worker->fairness.promoted_at = skua__load(&worker->head.deque.bottom, relaxed);
 }
 
 /* Before the newest entry of the deque starts, if promotions are owed. True if it has taken the oldest instead. */

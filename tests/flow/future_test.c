@@ -214,6 +214,31 @@ Test(future, nests_on_one_worker_with_a_queue_of_one) {
     finish_pool(pool);
 }
 
+enum { LINKS = 2000 };
+static skua_future *links[LINKS];
+static int waiting_links, most_waiting_links;
+
+ASYNC(follow_previous_link) {
+    if (INT(arg) == 0) return value_of(0);
+    if (++waiting_links > most_waiting_links) most_waiting_links = waiting_links;
+    SETTLES_WITH(links[INT(arg) - 1], INT(arg) - 1, 0);
+    waiting_links--;
+    return value_of(INT(arg));
+}
+
+TASK(start_and_await_links) {
+    FOR(i, LINKS) links[i] = new_async(NULL, follow_previous_link, PTR(i));
+    SETTLES_WITH(links[LINKS - 1], LINKS - 1, 0);
+    FOR(i, LINKS) skua_future_release(links[i]);
+}
+
+Test(future, those_that_depend_on_older_ones_do_not_all_wait_at_once) {
+    skua_pool *pool = fixed_pool(1);
+    run_in_task(pool, start_and_await_links, NULL);
+    cr_assert_lt(most_waiting_links, 10);
+    finish_pool(pool);
+}
+
 TASK(resolve_then_compute) {
     resolve_with_7(future);
     SPIN_UNTIL(finished);
