@@ -148,6 +148,16 @@ static_assert(sizeof(skua_once) == 72, "the size is part of the ABI");
 /** An initialiser. It returns 0 for success; any other value is an error. */
 typedef int skua_once_fn(void *arg);
 
+/** @cond */
+SKUA_SMALL_API int skua_call_once(skua_once *once, skua_once_fn *fn, void *arg, skua_duration timeout);
+SKUA_API int skua__call_once_slowly(skua_once *once, skua_once_fn *fn, void *arg, skua_duration timeout);
+
+/* The first word is 0 until a call has succeeded. Pairs with the store in src/sync/once.c. */
+SKUA__INLINE bool skua__once_is_done(skua_once *once) {
+    return skua__load((SKUA__ATOMIC(uint64_t) *)(void *)once, acquire) != 0;
+}
+/** @endcond */
+
 /** Calls `fn(arg)`, unless such a call on `once` has succeeded already. `fn` runs in the caller, and may wait. Those
  * who come meanwhile wait up to `timeout` for it. If it fails, the next caller makes its own attempt.
  *
@@ -157,7 +167,10 @@ typedef int skua_once_fn(void *arg);
  * - `-EDEADLK` the caller is inside that call
  * - `-EINVAL` `once` or `fn` is NULL
  */
-SKUA_API int skua_call_once(skua_once *once, skua_once_fn *fn, void *arg, skua_duration timeout);
+SKUA_SMALL_API int skua_call_once(skua_once *once, skua_once_fn *fn, void *arg, skua_duration timeout) {
+    if (SKUA__LIKELY(once && fn && timeout >= 0 && skua__once_is_done(once))) return 0;
+    return skua__call_once_slowly(once, fn, arg, timeout);
+}
 
 SKUA_END_DECLS
 

@@ -34,13 +34,20 @@ static uint64_t read_word(const waitgroup *self) {
     }
 }
 
+SKUA__INLINE bool try_add(waitgroup *self, uint64_t word, size_t count) {
+    return word != WAITERS && count <= MAX_COUNT - word / ONE &&
+           skua__cas(&self->word, &word, word + count * ONE, relaxed, relaxed);
+}
+
+static SKUA__NOINLINE void add_slowly(waitgroup *self, size_t count) {
+    for (uint64_t word; !try_add(self, word = read_word(self), count);)
+        if (count > MAX_COUNT - word / ONE) skua__fatal("skua_waitgroup_add", "the count overflows");
+}
+
 void skua_waitgroup_add(skua_waitgroup *group, size_t count) {
     waitgroup *const self = (waitgroup *)group;
-    uint64_t word;
-    do {
-        word = read_word(self);
-        if (count > MAX_COUNT - word / ONE) skua__fatal(__func__, "the count overflows");
-    } while (!skua__cas(&self->word, &word, word + count * ONE, relaxed, relaxed));
+    if (SKUA__UNLIKELY(!try_add(self, skua__load(&self->word, acquire), count)))
+        add_slowly(self, count); /* as read_word() */
 }
 
 static SKUA__NOINLINE void release_waiters(waitgroup *self) {
@@ -78,5 +85,8 @@ int skua__waitgroup_wait(skua_waitgroup *group, skua_duration timeout, const cha
 }
 
 int skua_waitgroup_wait(skua_waitgroup *group, skua_duration timeout) {
-    return group ? skua__waitgroup_wait(group, timeout, __func__) : -EINVAL;
+    if (!group) return -EINVAL;
+    const bool is_zero = skua__load(&((waitgroup *)group)->word, acquire) == 0; /* pairs with each `done` */
+    if (is_zero && skua__wait_admits_at_once(SKUA__WAIT_FINISH, timeout)) return 0;
+    return skua__waitgroup_wait(group, timeout, __func__);
 }
