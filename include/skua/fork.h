@@ -80,7 +80,7 @@ static inline void skua__job_moved(uintptr_t owner, int64_t index) {
 /* Takes back the job that was last seen at `index`, if that is in the worker's deque. */
 SKUA__INLINE bool skua__job_take_back(skua__worker_head *worker, int64_t index) {
     const int64_t bottom = skua__load(&worker->deque.bottom, relaxed);
-    if (SKUA__LIKELY(index == bottom - 1)) return skua__deque_claim(&worker->deque, index, index + 1, NULL);
+    if (SKUA__LIKELY(index + 1 == bottom)) return skua__deque_claim(&worker->deque, index, index + 1, NULL);
     if ((uint64_t)index >= (uint64_t)bottom) return false;
     const bool taken = skua__deque_claim(&worker->deque, index, bottom, skua__job_moved);
     skua__announce_many(worker); /* the newer entries were out of sight for a moment */
@@ -141,7 +141,7 @@ SKUA_INLINE_API void skua_invoke(skua_task_fn *a, void *a_arg, skua_task_fn *b, 
     }
     b(b_arg);
     if (skua__job_take_back_newest(&job))
-        a(job.arg);
+        a(a_arg);
     else
         skua__join_slowly(&job);
 }

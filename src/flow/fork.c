@@ -156,6 +156,7 @@ static void count_typed_forks(unsigned joined) {
     skua__task *const task = skua__task_here();
     if (!worker || !task->has_forked || SKUA__TESTING) return; /* skua-test must be able to try every order */
     const uint16_t turn = (uint16_t)skua__worker_turns(worker);
+    if (task->typed_turn == turn && task->typed_forks == SKUA__FORKS_BEFORE_CALLS) return;
     const unsigned count = task->typed_turn == turn ? task->typed_forks + joined : 0;
     task->typed_forks = (uint16_t)skua__min(count, (unsigned)SKUA__FORKS_BEFORE_CALLS);
     task->typed_turn = turn;

@@ -15,7 +15,7 @@ enum {
     SKUA__JOB_FLAGS = 7,
 };
 
-/* The `index` of a job that no deque holds. skua_invoke() adds one to it. */
+/* The `index` of a job that no deque holds. A join adds one to it. */
 #define SKUA__JOB_NO_INDEX (INT64_MAX - 1)
 
 static inline bool skua__job_is_in_deque(const skua_job *job) {

@@ -21,9 +21,11 @@ SKUA__INLINE void skua__prefetch_for_write(const void *address) {
  * thread-local after the task has moved to another thread. */
 #if defined(__x86_64__)
 #define SKUA__READ_THREAD_LOCAL(copy, name)                                                                            \
-    __asm__ volatile("{movq " #name "@gottpoff(%%rip), %0|mov %0, [rip + " #name "@gottpoff]}\n\t"                     \
-                     "{movq %%fs:(%0), %0|mov %0, fs:[%0]}"                                                            \
-                     : "=r"(copy))
+    do {                                                                                                               \
+        uintptr_t skua__offset; /* the same on every thread, so a loop may keep it in a register */                    \
+        __asm__("{movq " #name "@gottpoff(%%rip), %0|mov %0, [rip + " #name "@gottpoff]}" : "=r"(skua__offset));       \
+        __asm__ volatile("{movq %%fs:(%1), %0|mov %0, fs:[%1]}" : "=r"(copy) : "r"(skua__offset));                     \
+    } while (0)
 #elif defined(__aarch64__)
 #define SKUA__READ_THREAD_LOCAL(copy, name)                                                                            \
     do {                                                                                                               \

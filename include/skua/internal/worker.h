@@ -59,7 +59,9 @@ SKUA__INLINE bool skua__spend(skua__worker_head *worker, int32_t cost) {
 SKUA__INLINE bool skua__spend_in_place(skua__worker_head *worker) {
 #if defined(__x86_64__)
     bool has_some;
-    __asm__ volatile("{subl %2, %0|sub %0, %2}" : "+m"(worker->budget), "=@ccns"(has_some) : "r"(1));
+    __asm__ volatile("{decl %c3(%2)|dec dword ptr [%2 + %c3]}"
+                     : "+m"(worker->budget), "=@ccns"(has_some)
+                     : "r"(worker), "i"(offsetof(skua__worker_head, budget)));
     return has_some;
 #else
     return skua__spend(worker, 1);
