@@ -1,5 +1,5 @@
-/* The fork/join workloads. `tree` and `skynet` fork every child. Their `_split` twins halve the range of children
- * with skua_invoke instead, as Rayon's side does with its join. */
+/* The fork/join workloads. `tree` and `skynet` halve the range of children with SKUA_INVOKE, as Rayon's side does with
+ * its join. Their `_split` twins do the same with skua_invoke, and their `_fork` twins fork every child. */
 #include "workloads/workloads.h"
 
 /* Replaces *arg with its Fibonacci number. */
@@ -80,6 +80,25 @@ static long queens(board placed) {
 
 void run_nqueens(long n) { measure_nqueens(n, queens); }
 
+static inline long count_range(uint64_t parent, long first, long count);
+SKUA_FORKABLE(long, count_range, uint64_t, long, long)
+
+static long tree(uint64_t id, long count) { return count == 0 ? 1 : 1 + count_range(id, 0, count); }
+
+static inline long count_range(uint64_t parent, long first, long count) {
+    if (count == 1) {
+        const uint64_t id = child_id(parent, first);
+        return tree(id, child_count(id));
+    }
+    const long half = count / 2;
+    long left;
+    long right;
+    SKUA_INVOKE(right, count_range, (parent, first + half, count - half), left, count_range, (parent, first, half));
+    return left + right;
+}
+
+void run_tree(long n) { measure_tree("tree", n, tree); }
+
 typedef struct tree_node {
     skua_job job;
     uint64_t id;
@@ -117,14 +136,14 @@ static void tree_job(void *arg) {
         count_subtree(node);
 }
 
-static long tree(uint64_t id, long count) {
+static long tree_fork(uint64_t id, long count) {
     tree_node *children = new_array(count, sizeof *children);
     const long nodes = fork_children(id, children, count);
     free(children);
     return nodes;
 }
 
-void run_tree(long n) { measure_tree("tree", n, tree); }
+void run_tree_fork(long n) { measure_tree("tree_fork", n, tree_fork); }
 
 typedef struct siblings {
     uint64_t parent;
@@ -159,20 +178,40 @@ void run_tree_split(long n) { measure_tree("tree_split", n, tree_split); }
 
 enum { SKYNET_CHILDREN = 10 };
 
+static inline long sum_range(long first, long leaves, long count);
+SKUA_FORKABLE(long, sum_range, long, long, long)
+
+static long skynet(long first, long leaves) {
+    return leaves <= 1 ? first : sum_range(first, leaves / SKYNET_CHILDREN, SKYNET_CHILDREN);
+}
+
+/* Adds up `count` subtrees of `leaves` leaves each. */
+static inline long sum_range(long first, long leaves, long count) {
+    if (count == 1) return skynet(first, leaves);
+    const long half = count / 2;
+    long left;
+    long right;
+    SKUA_INVOKE(right, sum_range, (first + half * leaves, leaves, count - half), left, sum_range,
+                (first, leaves, half));
+    return left + right;
+}
+
+void run_skynet(long n) { measure_skynet("skynet", n, skynet); }
+
 typedef struct skynet_node {
     skua_job job;
     long first, leaves;
     long sum;
 } skynet_node;
 
-static long skynet(long first, long leaves);
+static long skynet_fork(long first, long leaves);
 
 static void skynet_job(void *arg) {
     skynet_node *node = arg;
-    node->sum = node->leaves <= 1 ? node->first : skynet(node->first, node->leaves);
+    node->sum = node->leaves <= 1 ? node->first : skynet_fork(node->first, node->leaves);
 }
 
-static long skynet(long first, long leaves) {
+static long skynet_fork(long first, long leaves) {
     if (leaves <= 1) return first;
     skynet_node children[SKYNET_CHILDREN];
     const long step = leaves / SKYNET_CHILDREN;
@@ -189,7 +228,7 @@ static long skynet(long first, long leaves) {
     return sum;
 }
 
-void run_skynet(long n) { measure_skynet("skynet", n, skynet); }
+void run_skynet_fork(long n) { measure_skynet("skynet_fork", n, skynet_fork); }
 
 /* `count` subtrees of `leaves` leaves each. */
 typedef struct subtrees {

@@ -62,8 +62,8 @@ def ahead(name: str, peers: tuple[str, ...], ratio: float, others: tuple[str, ..
     return Workload(name, peers, (Target(peers, ratio),), others)
 
 
-def recursion(name: str, variant: str) -> Workload:
-    return Workload(name, FORKING, (Target(RAYON, 2.5),), NOT_FORKING, (f"{SKUA}:{variant}",))
+def recursion(name: str, *variants: str) -> Workload:
+    return Workload(name, FORKING, (Target(RAYON, 2.5),), NOT_FORKING, tuple(f"{SKUA}:{each}" for each in variants))
 
 
 def mostly_computes(name: str, peers: tuple[str, ...]) -> Workload:
@@ -93,8 +93,8 @@ WORKLOADS = {workload.name: workload for workload in (
     ahead("submit", WAITING + FORKING, 4, ("libuv",)),
     recursion("fib", "fib_fork"),
     Workload("fib_typed", FORKING, (Target(RAYON, 5),), NOT_FORKING),
-    recursion("tree", "tree_split"),
-    recursion("skynet", "skynet_split"),
+    recursion("tree", "tree_split", "tree_fork"),
+    recursion("skynet", "skynet_split", "skynet_fork"),
     Workload("nqueens", FORKING, others=NOT_FORKING),
     Workload("join_forward", (), variants=("skua:join_reverse",)),
     ahead("yield", WAITING, 3),
