@@ -3,6 +3,7 @@
 #include "base/minmax.h"
 #include "os/fatal.h"
 #include "pool/threads.h"
+#include "sched/submit.h"
 #include "wait/wait.h"
 
 #include <skua/task.h>
@@ -65,6 +66,10 @@ static bool begin(skua_duration timeout) {
     skua__worker *const worker = skua__worker_here();
     skua__store(&worker->status.activity, SKUA__WORKER_BLOCKED, relaxed);
     skua__worker_stop_attending(worker);
+    if (!skua__list_is_empty(&worker->postponed)) { /* no one else can take them, and the section may wait for one */
+        skua__take_postponed(worker);
+        skua__announce_many_slowly(&worker->head);
+    }
     skua__threads_replace(task->pool, worker);
     if (skua__may_hide_work(worker) && skua__worker_has_work(worker)) skua__announce_many_slowly(&worker->head);
     return true;
