@@ -35,6 +35,18 @@ static bool may_spin(const skua__worker *worker, const idle_gap *gap) { return w
 
 static bool can_run(const skua__worker *worker) { return worker->detours || skua__worker_has_work(worker); }
 
+/* Reason 2 of sched/idle.h, for a worker that stops looking for work. */
+static void announce_leftovers(skua__worker *worker, const idle_gap *gap) {
+    skua__sched *const sched = worker->sched;
+    if (skua__worker_queued(worker) > 1) skua__announce_many(&worker->head);
+    if (!gap->has_searched) return;
+    for (skua__work_source source = 0; gap->was_fed && source < SKUA__SOURCE_WORKER; source++) {
+        const unsigned shard = skua__worker_shard(worker)->index;
+        if (skua__bitmap_has(&sched->listed[source], shard)) skua__unlist_if_empty(sched, source, shard);
+    }
+    if (skua__has_listed_work(worker, true)) skua__wake_idle_worker(sched, worker->index);
+}
+
 /* ---- SEARCHING ---- */
 
 /* A sleep in the poller would return at once with any events. But if the last poll returned several there are
@@ -61,8 +73,7 @@ static bool shard_has_work(skua__shard *shard) {
 
 /* Taking another shard's work would only send its worker on to take this one's. */
 static void await_own_shard(skua__worker *worker, skua__shard *shard, int64_t end) {
-    while ((worker->now < worker->idle.next_take || !shard_has_work(shard)) && (worker->now = skua__clock_now()) < end)
-        skua__spin_hint();
+    while ((worker->now < worker->idle.next_take || !shard_has_work(shard)) && skua__worker_spin(worker, end)) continue;
 }
 
 static bool find_work(skua__worker *worker, idle_gap *gap) {
@@ -143,14 +154,12 @@ static idle_state spin(skua__worker *worker, idle_gap *gap) {
 void skua__idle_await_job(skua__worker *worker, const SKUA__ATOMIC(uintptr_t) *job) {
     idle_gap gap = {.began = worker->now = skua__clock_now()};
     /* If the job is nearly over, taking a piece of it would only move that piece's data. */
-    while (skua__load(job, relaxed) && (worker->now = skua__clock_now()) < gap.began + SKUA__GRACE_NS)
-        skua__spin_hint();
+    while (skua__load(job, relaxed) && skua__worker_spin(worker, gap.began + SKUA__GRACE_NS)) continue;
     const uintptr_t mail = skua__load(job, relaxed) ? await_mail(worker, gap.began + SKUA__SPIN_NS, job) : 0;
     if (!mail) return;
 
     if (!follow_mail(worker, mail, &gap) && gap.has_searched) skua__steal_listed(worker);
-    if (skua__worker_queued(worker) > 1) skua__announce_many(&worker->head);
-    if (gap.has_searched && skua__has_listed_work(worker, true)) skua__wake_idle_worker(worker->sched, worker->index);
+    announce_leftovers(worker, &gap);
 }
 
 static bool was_forking(const skua__worker *worker) { return worker->idle.fork_turn == skua__worker_turns(worker); }
@@ -257,13 +266,7 @@ static void begin_running(skua__worker *worker, const idle_gap *gap) {
     else
         skua__worker_stop_attending(worker);
     skua__resume_announcing(worker);
-    if (skua__worker_queued(worker) > 1) skua__announce_many(&worker->head);
-    if (!gap->has_searched) return;
-    for (skua__work_source source = 0; gap->was_fed && source < SKUA__SOURCE_WORKER; source++) {
-        const unsigned shard = skua__worker_shard(worker)->index;
-        if (skua__bitmap_has(&sched->listed[source], shard)) skua__unlist_if_empty(sched, source, shard);
-    }
-    if (skua__has_listed_work(worker, true)) skua__wake_idle_worker(sched, worker->index);
+    announce_leftovers(worker, gap);
 }
 
 void skua__idle(skua__worker *worker) {

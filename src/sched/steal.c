@@ -75,10 +75,10 @@ static int64_t steal_next(skua__worker *worker, skua__worker *victim) {
 }
 
 /* A task that wakes another often waits at once, and its worker then runs that one while the data is warm. */
-static bool moves_on_soon(const skua__worker *victim) {
+static bool moves_on_soon(skua__worker *worker, const skua__worker *victim) {
     if (!skua__load(&victim->mute.futile_steals, relaxed)) return false;
     const uint64_t turns = skua__worker_turns(victim);
-    for (const int64_t end = skua__clock_now() + SKUA__NEXT_GRACE_NS; skua__clock_now() < end;) skua__spin_hint();
+    for (const int64_t end = skua__clock_now() + SKUA__NEXT_GRACE_NS; skua__worker_spin(worker, end);) continue;
     return skua__worker_turns(victim) != turns;
 }
 
@@ -93,7 +93,7 @@ static bool steal_from_worker(skua__worker *worker, skua__worker *victim, bool t
     if (count == 0 && takes_long_work) count = steal_unstarted(worker, victim);
     if (count == 0 && takes_long_work)
         count = skua__deque_steal(&victim->yielded, &worker->yielded, SKUA__STEAL_BATCH, NULL);
-    if (count == 0 && skua__load(&victim->woken.next, relaxed) && !moves_on_soon(victim))
+    if (count == 0 && skua__load(&victim->woken.next, relaxed) && !moves_on_soon(worker, victim))
         count = steal_next(worker, victim);
     count_steal(worker, victim, count);
     return count > 0;

@@ -22,26 +22,16 @@ void skua__wake_from_outside(skua__task *task) {
     skua__shard_send(shard, &shard->woken, &fiber->node);
 }
 
-static bool hand_to_own_worker(const skua__worker *worker, skua__task *task) {
+static bool hand_to_own_worker(skua__worker *worker, skua__task *task) {
     if (task->worker_index == worker->index) return false;
     const int64_t end = skua__worker_has_work(worker) ? 0 : skua__clock_now() + SKUA__GRACE_NS;
-    while (!skua__hand_to_spinner(worker->sched, task->worker_index, skua__fiber_of(task))) {
-        if (skua__clock_now() >= end) return false;
-        skua__spin_hint();
-    }
+    while (!skua__hand_to_spinner(worker->sched, task->worker_index, skua__fiber_of(task)))
+        if (!end || !skua__worker_spin(worker, end)) return false;
     return true;
 }
 
 void skua__wake_joiner(skua__worker *worker, skua__task *joiner) {
-    joiner->result = 0;
-    if (joiner->pool != worker->pool || joiner->pinned) {
-        skua__wake_from_outside(joiner);
-        return;
-    }
-    skua__fiber *const fiber = skua__fiber_of(joiner);
-    skua__event_wake(worker, fiber);
-    if (hand_to_own_worker(worker, joiner)) return;
-    skua__node *const last = skua__run_queue_put_next(&worker->woken, &fiber->node);
-    if (last) skua__worker_enqueue(worker, &worker->woken.fifo, last);
+    if (!skua__wake_begin(worker, joiner, 0) || hand_to_own_worker(worker, joiner)) return;
+    skua__wake_enqueue(worker, joiner, SKUA__WAKE_NEXT);
     if (skua__worker_queued(worker) > 1) skua__announce_one(&worker->head); /* alone, it runs at once */
 }

@@ -23,21 +23,31 @@ typedef enum skua__wake_order {
     SKUA__WAKE_LAST, /* it runs after those woken before it: for timers, sockets and crowds */
 } skua__wake_order;
 
+/* The first half of a wake, by `worker` or by a plain thread if that is NULL. True if the worker must queue the task.
+ */
+SKUA__INLINE bool skua__wake_begin(skua__worker *worker, skua__task *task, int result) {
+    task->result = result;
+    if (SKUA__UNLIKELY(!worker || task->pool != worker->pool || task->pinned)) {
+        skua__wake_from_outside(task);
+        return false;
+    }
+    skua__event_wake(worker, skua__fiber_of(task));
+    return true;
+}
+
+/* The second half, which does not announce the task. */
+SKUA__INLINE void skua__wake_enqueue(skua__worker *worker, skua__task *task, skua__wake_order order) {
+    skua__node *const node = &skua__fiber_of(task)->node;
+    skua__node *const last = order == SKUA__WAKE_LAST ? node : skua__run_queue_put_next(&worker->woken, node);
+    if (last) skua__worker_enqueue(worker, &worker->woken.fifo, last);
+}
+
 /* Ends the wait of a task or thread whose claim the caller has won; the wait returns `result`. From here on the waiter
  * may run, and free what it waited on: so release that object's lock first. */
 SKUA__INLINE void skua__wake(skua__task *task, int result, skua__wake_order order) {
     skua__worker *const worker = skua__worker_here();
-    task->result = result;
-    if (SKUA__UNLIKELY(!worker || task->pool != worker->pool || task->pinned)) {
-        skua__wake_from_outside(task);
-        return;
-    }
-    skua__fiber *const fiber = skua__fiber_of(task);
-    skua__event_wake(worker, fiber);
-
-    skua__node *const last =
-        order == SKUA__WAKE_LAST ? &fiber->node : skua__run_queue_put_next(&worker->woken, &fiber->node);
-    if (last) skua__worker_enqueue(worker, &worker->woken.fifo, last);
+    if (!skua__wake_begin(worker, task, result)) return;
+    skua__wake_enqueue(worker, task, order);
     skua__announce_one(&worker->head);
 }
 

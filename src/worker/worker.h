@@ -272,6 +272,13 @@ SKUA__INLINE uint64_t skua__worker_turns(const skua__worker *worker) {
     return skua__load(&worker->status.turns, relaxed);
 }
 
+/* One round of a spin that lasts until `end`: reads the clock, and pauses. False once the time is up. */
+static inline bool skua__worker_spin(skua__worker *worker, int64_t end) {
+    if ((worker->now = skua__clock_now()) >= end) return false;
+    skua__spin_hint();
+    return true;
+}
+
 /* Stands still only while the worker is idle, or in a task that blocks or computes without a call that can wait. */
 static inline uint64_t skua__worker_heartbeat(const skua__worker *worker) {
     return skua__worker_turns(worker) + skua__load(&worker->status.polls, relaxed);
