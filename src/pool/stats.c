@@ -10,7 +10,8 @@ static uint64_t count_runnable(const skua__sched *sched, uint64_t queued) {
     for (unsigned i = 0; i < skua__sched_worker_count(sched); i++)
         runnable += (uint64_t)skua__max(skua__worker_queued(sched->workers[i]), (int64_t)0);
     for (unsigned i = 0; i < skua__sched_shard_count(sched); i++) {
-        runnable += skua__load(&sched->shards[i]->mail_count, relaxed);
+        const int64_t puts = skua__load(&sched->shards[i]->inbox_puts, relaxed);
+        runnable += (uint64_t)skua__max(puts - skua__load(&sched->shards[i]->inbox_takes, relaxed), (int64_t)0);
         submitted += skua__injector_size(&sched->shards[i]->injector);
     }
     if (sched->max_started) submitted = skua__min(submitted, sched->max_started - skua__load(&sched->started, relaxed));

@@ -87,7 +87,7 @@ size_t skua__take_inboxes(skua__worker *worker, skua__shard *shard) {
         next = node->next;
         skua__worker_enqueue(worker, fifo, node);
     }
-    if (count) skua__fetch_sub(&shard->mail_count, count, relaxed);
+    if (count) skua__fetch_add(&shard->inbox_takes, (int64_t)count, relaxed);
     const size_t woken = count;
     /* Without memory the FIFO takes what fits. Going through the rest again at each tick would take quadratic time. */
     if (worker->is_fifo_full && skua__deque_size(fifo) > 0) return count;
@@ -98,7 +98,7 @@ size_t skua__take_inboxes(skua__worker *worker, skua__shard *shard) {
             worker->is_fifo_full = !skua__fifo_append_item(fifo, SKUA__CONTAINER(node, skua__post, node)->item);
         if (worker->is_fifo_full) skua__shard_send(shard, &shard->posted, node);
     }
-    if (count > woken) skua__fetch_sub(&shard->mail_count, count - woken, relaxed);
+    if (count > woken) skua__fetch_add(&shard->inbox_takes, (int64_t)(count - woken), relaxed);
     return count;
 }
 

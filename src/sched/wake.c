@@ -2,7 +2,7 @@
 
 void skua__shard_send(skua__shard *shard, skua__inbox *inbox, skua__node *node) {
     skua__shard_retain(shard); /* the work may finish, and the pool be destroyed, before we have announced it */
-    skua__fetch_add(&shard->mail_count, 1, relaxed);
+    skua__fetch_add(&shard->inbox_puts, 1, relaxed);
     skua__inbox_put(inbox, node);
     skua__announce_shard(shard, SKUA__SOURCE_INBOX);
     skua__shard_release(shard);

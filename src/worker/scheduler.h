@@ -20,10 +20,12 @@ typedef struct skua__shard {
     SKUA__ATOMIC(bool) is_attended;     /* see sched/announce.h */
     SKUA__ATOMIC(uint64_t) admitted;    /* tasks from outside: see pool/drain.h */
     SKUA__ATOMIC(int32_t) until_sample; /* counts those down, in place of the `left` in `spawns` */
+    /* Less `inbox_takes`, what both inboxes hold; for statistics alone. Not on their line, which a worker may poll. */
+    SKUA__ATOMIC(int64_t) inbox_puts;
 
     alignas(SKUA__CACHE_LINE) skua__inbox woken; /* fibers */
     skua__inbox posted;                          /* skua__post records */
-    SKUA__ATOMIC(size_t) mail_count;             /* in both inboxes; for statistics alone */
+    SKUA__ATOMIC(int64_t) inbox_takes;           /* see `inbox_puts` */
     skua__injector injector;                     /* submitted tasks */
 
     /* For skua_timer, whose records are under the wheel's lock too, so that arming one takes a single lock. */
