@@ -11,7 +11,7 @@
 
 static void run_outside_job(skua__owner *owner, skua__task *task, skua_task_fn *fn, void *job) {
     (void)owner, (void)fn;
-    skua__task *const joiner = skua__job_run(job, task);
+    skua__task *const joiner = skua__job_run(job, task, true);
     if (joiner) skua__wake(joiner, 0, SKUA__WAKE_NEXT);
 }
 
@@ -36,6 +36,7 @@ static void init_job(skua_job *job, skua_task_fn *fn, void *arg) {
     job->is_outermost = !forker->has_forked;
     if (job->is_outermost) {
         skua__store(&forker->fork_float_mode, skua__float_mode(), relaxed); /* published with the job */
+        forker->fork_has_parent = forker->parent != NULL;
         skua__task_set_has_forked(forker, true);
     }
     job->fn = fn;

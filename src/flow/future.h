@@ -52,8 +52,9 @@ struct skua_future {
     skua__fork_stamp stamp; /* an open future that is not a promise keeps that of the process that made it */
     SKUA__ATOMIC(skua__drop_fn *) drop;
     skua__owner owner;
+    skua__wait_queue waiters; /* under the lock; a continuation's waiter has no task */
+    /* The first cache line ends here: it is all that a plain run and its settling touch. */
     const skua__task *spawner; /* the task that called skua_async(), or NULL; only compared */
-    skua__wait_queue waiters;  /* under the lock; a continuation's waiter has no task */
     union {
         skua__scope scope;       /* once STARTED: of its task */
         skua__node pending_node; /* until then, in a continuation: under the lock of `pending_list` */

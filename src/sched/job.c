@@ -2,25 +2,18 @@
 
 #include "worker/finish.h"
 
-/* Puts a job's task below its root's scope, unless only this pool's own flag can cancel the root. */
-static void share_cancellation(skua__task *task, const skua__task *forker) {
-    skua__task *const root = task->root;
-    if (forker != root && forker->pool == task->pool) /* its answer holds, and spares a cache miss on the root */
-        skua__task_start_in(task, forker->parent);
-    else if (root->pool && (root->parent || root->pool != task->pool))
-        skua__task_start_in(task, &root->scope);
-}
-
-skua__task *skua__job_run(skua_job *job, skua__task *task) {
+skua__task *skua__job_run(skua_job *job, skua__task *task, bool is_from_outside) {
     skua__job_moved((uintptr_t)job + SKUA__OWNER_JOB, SKUA__JOB_NO_INDEX); /* that index will be used again */
     const uintptr_t state = skua__load(&job->state, relaxed);
     skua__task *const forker = (skua__task *)(state & ~(uintptr_t)SKUA__JOB_FLAGS);
-    task->root = skua__task_root(forker);
+    skua__task *const root = skua__task_root(forker);
+    task->root = root;
     if (state & SKUA__JOB_LIMITED) {
         skua__task_mark_dirty(task);
         skua__task_set_limits(task, skua__job_limits(job, state));
     }
-    share_cancellation(task, forker);
+    /* Otherwise only this pool's own flag can cancel it. */
+    if (forker->fork_has_parent || (is_from_outside && root->pool)) skua__task_start_in(task, &root->scope);
     const uint64_t float_mode = skua__load(&forker->fork_float_mode, relaxed);
     if (SKUA__UNLIKELY(float_mode)) skua__float_mode_set(float_mode);
 

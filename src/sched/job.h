@@ -32,8 +32,9 @@ SKUA__INLINE bool skua__newest_is_job(const skua__deque *deque) {
     return skua__deque_peek(deque, skua__load(&deque->bottom, relaxed) - 1) & SKUA__OWNER_JOB;
 }
 
-/* Runs a job on a task header that is not its forker's. Returns the forker if the caller must now wake it. */
-skua__task *skua__job_run(skua_job *job, skua__task *task);
+/* Runs a job on a task header that is not its forker's. `is_from_outside`: the forker is not a task of this pool.
+ * Returns the forker if the caller must now wake it. */
+skua__task *skua__job_run(skua_job *job, skua__task *task, bool is_from_outside);
 
 /* A join that began to wait while its job was still in a deque. It is listed so that the monitor can see that a started
  * task depends on queued work. */

@@ -71,7 +71,7 @@ SKUA__INLINE skua__worker *run_item(skua__worker *worker, skua__fiber *self, sku
     if (is_job) { /* one probe ahead of both branches would cost each task a few instructions */
         skua__store(&worker->status.job_turn, skua__worker_turns(worker), relaxed);
         skua__event_start(worker, self, item, may_trace);
-        skua__task *const joiner = skua__job_run(skua__job_of(item.owner), &self->task);
+        skua__task *const joiner = skua__job_run(skua__job_of(item.owner), &self->task, false);
         worker = skua__worker_here();
         if (joiner) skua__wake_joiner(worker, joiner);
         skua__idle_expect_jobs(worker);

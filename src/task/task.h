@@ -20,22 +20,22 @@ typedef struct skua__limits {
 
 typedef struct SKUA__OVERLAY skua__task {
     skua__task_head head;
-    skua__limits limits;   /* changed only through skua__task_set_limits() */
-    uintptr_t stack_floor; /* a job may be called while the stack pointer is above this */
-    /* In a fiber, `parent` to `pool` are one cache line: all that a waker, or the thief of a job, reads. */
+    skua__limits limits; /* changed only through skua__task_set_limits() */
+    skua_pool *pool;     /* NULL for a plain thread; constant */
     skua__scope *parent; /* of its future, group or timer, or of a job's root; constant while it runs */
     skua__claim claim;
     int result;      /* of the wait; written by the claim's winner */
     unsigned pinned; /* it keeps its thread while this is not 0: its blocking sections, and cancel hooks that it runs */
-    unsigned worker_index;                  /* of the worker that ran it last */
-    SKUA__ATOMIC(bool) dirty;               /* its jobs may set it too, before their joins */
-    bool has_forked;                        /* its outermost fork has yet to be joined */
-    skua__parker parker;                    /* for waits that keep the thread */
-    struct skua__task *root;                /* for a stolen job, the task whose keys and cancellation it shares */
+    unsigned worker_index;    /* of the worker that ran it last */
+    SKUA__ATOMIC(bool) dirty; /* its jobs may set it too, before their joins */
+    bool has_forked;          /* its outermost fork has yet to be joined */
+    bool fork_has_parent;     /* `parent` is set, for thieves: beside `root`, so that they read one cache line */
+    skua__parker parker;      /* for waits that keep the thread */
+    struct skua__task *root;  /* for a stolen job, the task whose keys and cancellation it shares */
     SKUA__ATOMIC(uint64_t) fork_float_mode; /* at its outermost fork, for its jobs */
     unsigned sections;                      /* depth of blocking sections */
     uint16_t typed_forks, typed_turn;       /* see skua__invoke_typed() */
-    skua_pool *pool;                        /* NULL for a plain thread; constant */
+    uintptr_t stack_floor;                  /* a job may be called while the stack pointer is above this */
     skua__scope scope;
     skua__link link; /* to `parent`; attached only once the task needs to be told */
     SKUA__ATOMIC(struct skua__key_value *) keys;
