@@ -35,6 +35,12 @@ SKUA__INLINE SKUA__ATOMIC(uint32_t) *skua__bitmap_word(const skua__bitmap *map, 
 
 SKUA__INLINE uint32_t skua__bitmap_bit(unsigned number) { return 1U << number % SKUA__BITMAP_RUN; }
 
+/* For a number that may be beyond the limit. */
+SKUA__INLINE bool skua__bitmap_is_usable(const skua__bitmap *map, unsigned number) {
+    /* Unchecked seq_cst: as in skua__bitmap_set_limit(), which has cleared the line. */
+    return number / SKUA__BITMAP_RUN < skua__load(&map->searched, seq_cst);
+}
+
 SKUA__INLINE bool skua__bitmap_has(const skua__bitmap *map, unsigned number) {
     return skua__load(skua__bitmap_word(map, number), seq_cst) & skua__bitmap_bit(number);
 }
@@ -43,10 +49,15 @@ SKUA__INLINE void skua__bitmap_add(skua__bitmap *map, unsigned number) {
     skua__fetch_or(skua__bitmap_word(map, number), skua__bitmap_bit(number), seq_cst);
 }
 
-/* True for the one caller that removes it. */
-SKUA__INLINE bool skua__bitmap_remove(skua__bitmap *map, unsigned number) {
+/* Both are true for the one caller that removes it. The first is for a number that is probably there: it fetches the
+ * line once, and the second does not write it in vain. */
+SKUA__INLINE bool skua__bitmap_take(skua__bitmap *map, unsigned number) {
     const uint32_t bit = skua__bitmap_bit(number);
-    return skua__bitmap_has(map, number) && skua__fetch_and(skua__bitmap_word(map, number), ~bit, seq_cst) & bit;
+    return skua__fetch_and(skua__bitmap_word(map, number), ~bit, seq_cst) & bit;
+}
+
+SKUA__INLINE bool skua__bitmap_remove(skua__bitmap *map, unsigned number) {
+    return skua__bitmap_has(map, number) && skua__bitmap_take(map, number);
 }
 
 /* The `step`th of `count` runs to try from run `home`: that one first, then its neighbours in ever larger aligned

@@ -49,7 +49,7 @@ SKUA__INLINE int wait_for_any(skua_future *const *futures, skua__waiter *waiters
 }
 
 int skua__future_await(skua_future *self, skua__wait *wait) {
-    skua__waiter waiter;
+    alignas(sizeof(skua__waiter)) skua__waiter waiter; /* on one cache line, which the settler writes */
     return skua__future_is_settled(self) ? 0 : wait_for_any(&self, &waiter, 1, wait);
 }
 

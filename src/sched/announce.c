@@ -2,25 +2,33 @@
 
 /* The claim of the spinning worker comes first. Pairs with its load of `mail`. */
 static bool try_mail(skua__sched *sched, unsigned index, uintptr_t mail) {
-    if (!skua__bitmap_remove(&sched->spinning, index)) return false;
+    if (!skua__bitmap_take(&sched->spinning, index)) return false;
     skua__store(&sched->workers[index]->mail, mail, release);
     return true;
+}
+
+static bool mail_if_spinning(skua__sched *sched, unsigned index, uintptr_t mail) {
+    return skua__bitmap_has(&sched->spinning, index) && try_mail(sched, index, mail);
 }
 
 static bool mail_nearest(skua__sched *sched, unsigned origin, uintptr_t mail) {
     skua__bitmap_pass pass = skua__bitmap_begin(&sched->spinning, origin);
     for (int index; (index = skua__bitmap_next(&pass)) != SKUA__BITMAP_NONE;)
-        if (try_mail(sched, (unsigned)index, mail)) return true;
+        if (mail_if_spinning(sched, (unsigned)index, mail)) return true;
     return false;
 }
 
 static bool mail_source(skua__sched *sched, skua__work_source source, unsigned index, unsigned distance) {
-    return mail_nearest(sched, index ^ distance, (uintptr_t)index * SKUA__MAIL_KINDS + SKUA__MAIL_SOURCE + source);
+    const uintptr_t mail = (uintptr_t)index * SKUA__MAIL_KINDS + SKUA__MAIL_SOURCE + source;
+    const unsigned aim = index ^ distance;
+    /* The worker that a loop aims at is probably spinning, and to look first would fetch its line twice. */
+    if (distance && skua__bitmap_is_usable(&sched->spinning, aim) && try_mail(sched, aim, mail)) return true;
+    return mail_nearest(sched, aim, mail);
 }
 
 bool skua__hand_to_spinner(skua__sched *sched, unsigned index, skua__fiber *fiber) {
     assert((uintptr_t)fiber % SKUA__MAIL_KINDS == SKUA__MAIL_FIBER);
-    return try_mail(sched, index, (uintptr_t)fiber);
+    return mail_if_spinning(sched, index, (uintptr_t)fiber);
 }
 
 void skua__wake_idle_worker(skua__sched *sched, unsigned origin) {

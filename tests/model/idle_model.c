@@ -190,6 +190,7 @@ static void inject(void) {
 static void queue_here(job *made) {
     accounts.queued++;
     MODEL_CHECK(skua__fifo_append(&the->workers[0]->woken.fifo, &made->node));
+    if (model_random(2)) skua__aim_next_fork(the->workers[0], index_of(1 + model_random(accounts.takers)));
     skua__announce_one(&the->workers[0]->head);
 }
 
