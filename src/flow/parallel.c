@@ -142,7 +142,9 @@ static SKUA__NOINLINE void run_first_step(share *self, size_t begin, size_t end)
     const plan *const sizes = self->plan;
     const int64_t began = skua__clock_now();
     run_serially(&sizes->loop, begin, end, self->partial);
-    const size_t factor = (size_t)(SKUA__LOOP_STEP_NS / (skua__clock_now() - began + 1));
+    const int64_t now = skua__clock_now();
+    skua__end_mute_if_due(skua__worker_here(), now); /* the last loop's tail may have muted it, and ticks may be rare */
+    const size_t factor = (size_t)(SKUA__LOOP_STEP_NS / (now - began + 1));
     self->done = end - begin;
     const size_t step = factor > sizes->longest_step / self->done ? sizes->longest_step : factor * self->done;
     self->step = skua__max(step, sizes->first_step);

@@ -86,6 +86,12 @@ void skua__mute_worker(skua__worker *victim, int64_t end);
 /* For a worker that leaves the idle state, or whose mute may be over: announces new work again, unless it is muted. */
 void skua__resume_announcing(skua__worker *worker);
 
+/* For a task that has read the clock: brings its worker's next tick forward, if that will end a mute. */
+static inline void skua__end_mute_if_due(skua__worker *worker, int64_t now) {
+    const int64_t end = skua__load(&worker->mute.end, relaxed);
+    if (end && end <= now) skua__store(&worker->head.budget, 0, relaxed);
+}
+
 /* For a worker that has found work in its own shard. After enough such rounds it attends the shard. */
 void skua__worker_count_fed_round(skua__worker *worker);
 
