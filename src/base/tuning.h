@@ -41,10 +41,10 @@ enum {
     SKUA__WAKE_LATENCY_NS = 15000,
     /* After a job or a join. A loop on 64 workers that all sleep takes about 100 us to wake them (modelled). */
     SKUA__FORK_SPIN_NS = 120000,
-    /* A worker attends its shard once that has given it work this many times in a row, in short gaps. */
-    SKUA__FED_ROUNDS = 8,
-    /* It stops if it has more than this queued. In the model, calls between two pools of 48 gain 35% by attendance. */
-    SKUA__ATTENDED_BACKLOG = 8,
+    /* A worker watches its shard once that has given it work this many times in a row, in short gaps. */
+    SKUA__LOCAL_ROUNDS = 8,
+    /* It stops if it has more than this queued. In the model, calls between two pools of 48 gain 35% by watching. */
+    SKUA__WATCHED_BACKLOG = 8,
     /* How long a free worker waits for work to stay with its data: for its own shard, a join, or a joiner's worker. */
     SKUA__GRACE_NS = 5000,
     /* Between takes from a stream of submissions. Each look costs the producer several cache misses. */

@@ -68,7 +68,7 @@ static void arm_and_unlock(skua_timer *timer, int64_t deadline) {
     if (is_earliest) skua__shard_retain(shard); /* once unlocked, the timer may run and the pool be destroyed */
     unlock(timer);
     if (!is_earliest) return;
-    skua__cluster_cover_timers(shard->cluster);
+    skua__cluster_update_timeout(shard->cluster);
     skua__shard_release(shard);
 }
 

@@ -65,7 +65,7 @@ static bool begin(skua_duration timeout) {
     if (!is_outermost) return true;
     skua__worker *const worker = skua__worker_here();
     skua__store(&worker->status.activity, SKUA__WORKER_BLOCKED, relaxed);
-    skua__worker_stop_attending(worker);
+    skua__worker_stop_watching(worker);
     if (!skua__list_is_empty(&worker->postponed)) { /* no one else can take them, and the section may wait for one */
         skua__take_postponed(worker);
         skua__announce_many_slowly(&worker->head);

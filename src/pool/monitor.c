@@ -134,7 +134,7 @@ static void fire_overdue_timers(skua__sched *sched, int64_t now) {
         skua__timers *const timers = &sched->shards[i]->timers;
         if (skua__timers_next_due(timers) > now - SKUA__OVERDUE_TIMER_NS) continue;
         skua__timers_fire(timers, now);
-        skua__cluster_cover_timers(timers->cluster);
+        skua__cluster_update_timeout(timers->cluster);
     }
 }
 

@@ -31,8 +31,8 @@ static bool has_unwatched_events(const skua__shard *shard, int64_t now, const sk
 static void survey_work(skua__worker *worker, bool is_stalled, skua__survey *survey, const skua__cluster **polled) {
     skua__sched *const sched = worker->sched;
     skua__shard *const shard = worker->index < skua__sched_shard_count(sched) ? sched->shards[worker->index] : NULL;
-    if (shard && skua__load(&shard->is_attended, seq_cst)) {
-        if (is_stalled) skua__shard_end_attendance(shard);
+    if (shard && skua__load(&shard->is_watched, seq_cst)) {
+        if (is_stalled) skua__shard_end_watch(shard);
         survey->needs_fast_pace = true;
     }
     const bool has_woken = skua__worker_has_woken(worker) || (shard && skua__shard_has_inbox_work(shard));

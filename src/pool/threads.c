@@ -44,7 +44,7 @@ static skua__thread_stage deactivate(skua__thread_record *record) {
     if (is_stopping(pool) || skua__load(&worker->status.is_altered, relaxed))
         stage = SKUA__THREAD_EXITING;
     else if (skua__worker_is_spare(worker) &&
-             (get(&threads->active) > get(&threads->allowed) || has_long_work || skua__worker_minds_cluster(worker)))
+             (get(&threads->active) > get(&threads->allowed) || has_long_work || skua__worker_serves_cluster(worker)))
         stage = SKUA__THREAD_PARKED;
     if (stage != SKUA__THREAD_ACTIVE) {
         skua__store(&record->stage, stage, relaxed);
@@ -57,7 +57,7 @@ static skua__thread_stage deactivate(skua__thread_record *record) {
     if (stage == SKUA__THREAD_ACTIVE) return stage;
 
     /* What it has queued is listed. The monitor sees to it if no one is idle, and replaces the thread if need be. */
-    skua__worker_pay_cover(worker);
+    skua__worker_flush_timeout(worker);
     skua__wake_idle_worker(&pool->sched, worker->index); /* in case it consumed a wake-up */
     skua__sched_alert_monitor(&pool->sched, SKUA__MONITOR_FAST);
     pool->sched.hooks->on_idle(pool, true);
@@ -76,16 +76,16 @@ static skua__thread_stage wait_parked(skua__thread_record *record) {
     const int64_t end = skua__clock_add(skua__clock_now(), pool->options.idle_timeout);
     for (;;) {
         skua__lock_take(&pool->threads.lock);
-        const bool minds = skua__worker_minds_cluster(worker);
-        if (stage_of(record) == SKUA__THREAD_PARKED && (is_stopping(pool) || (!minds && skua__clock_now() >= end))) {
+        const bool serves = skua__worker_serves_cluster(worker);
+        if (stage_of(record) == SKUA__THREAD_PARKED && (is_stopping(pool) || (!serves && skua__clock_now() >= end))) {
             skua__list_remove(&pool->threads.parked, &record->parked);
             skua__store(&record->stage, SKUA__THREAD_EXITING, relaxed);
         }
         const skua__thread_stage stage = stage_of(record);
         skua__lock_release(&pool->threads.lock);
         if (stage != SKUA__THREAD_PARKED) return stage;
-        if (minds)
-            skua__worker_mind_cluster(worker, stays_parked);
+        if (serves)
+            skua__worker_serve_cluster(worker, stays_parked);
         else
             skua__parker_wait(&record->parker, end);
     }
@@ -219,13 +219,13 @@ static skua__thread_record *choose_spare(skua_pool *pool) {
     skua__thread_record *with_backlog = NULL;
     for (skua__node *node = pool->threads.parked.first; node; node = node->next) {
         skua__thread_record *const record = SKUA__CONTAINER(node, skua__thread_record, parked);
-        if (skua__worker_minds_cluster(&record->worker)) continue;
+        if (skua__worker_serves_cluster(&record->worker)) continue;
         if (!skua__worker_has_unstarted(&record->worker)) return record;
         with_backlog = record;
     }
     if (get(&pool->threads.count) == pool->options.max_workers) return with_backlog;
     for (unsigned i = skua__sched_parallelism(&pool->sched); i < skua__sched_worker_count(&pool->sched); i++)
-        if (stage_of(record_at(pool, i)) == SKUA__THREAD_VACANT && !skua__worker_minds_cluster(pool->sched.workers[i]))
+        if (stage_of(record_at(pool, i)) == SKUA__THREAD_VACANT && !skua__worker_serves_cluster(pool->sched.workers[i]))
             return record_at(pool, i);
     skua__thread_record *const added = add_record(pool);
     return added ? added : with_backlog;
@@ -290,7 +290,7 @@ static int fill_vacancies(skua_pool *pool) {
         const skua__thread_stage stage = reclaim(record);
         if (stage == SKUA__THREAD_ACTIVE ||
             (skua__worker_is_spare(&record->worker) &&
-             (stage == SKUA__THREAD_PARKED || !skua__worker_minds_cluster(&record->worker))))
+             (stage == SKUA__THREAD_PARKED || !skua__worker_serves_cluster(&record->worker))))
             continue;
         const int outcome = stage == SKUA__THREAD_EXITING || stage == SKUA__THREAD_GUEST ? -EBUSY : activate(record, 0);
         if (outcome < 0 && outcome != -EBUSY) return outcome;

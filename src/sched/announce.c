@@ -85,16 +85,17 @@ void skua__announce_one_slowly(skua__worker_head *worker) {
         skua__announce_many_slowly(worker);
 }
 
-void skua__worker_count_fed_round(skua__worker *worker) {
-    if (skua__attends_shard(worker) || skua__worker_is_spare(worker) || ++worker->fed_rounds < SKUA__FED_ROUNDS) return;
+void skua__worker_count_local_round(skua__worker *worker) {
+    if (skua__watches_shard(worker) || skua__worker_is_spare(worker) || ++worker->local_rounds < SKUA__LOCAL_ROUNDS)
+        return;
     /* Unchecked seq_cst: no model has the monitor's pace. */
-    skua__store(&worker->sched->shards[worker->index]->is_attended, true, seq_cst); /* before the look at the pace */
+    skua__store(&worker->sched->shards[worker->index]->is_watched, true, seq_cst); /* before the look at the pace */
     skua__sched_alert_monitor(worker->sched, SKUA__MONITOR_FAST);
 }
 
-void skua__shard_end_attendance(skua__shard *shard) {
+void skua__shard_end_watch(skua__shard *shard) {
     skua__sched *const sched = skua__sched_of(shard->pool);
-    skua__store(&shard->is_attended, false, seq_cst); /* pairs with skua__announce_shard() */
+    skua__store(&shard->is_watched, false, seq_cst); /* pairs with skua__announce_shard() */
     if (skua__shard_has_inbox_work(shard)) skua__list_source(sched, SKUA__SOURCE_INBOX, shard->index);
     if (skua__shard_has_submitted(shard)) skua__list_source(sched, SKUA__SOURCE_INJECTOR, shard->index);
 }

@@ -24,7 +24,7 @@
  * A worker whose tasks are not worth stealing is muted for a time: it is not listed, and announces nothing. If it
  * stalls meanwhile, the monitor lists it.
  *
- * Likewise a shard's producers announce nothing while it is attended: its own worker is taking a stream of short tasks
+ * Likewise a shard's producers announce nothing while it is watched: its own worker is taking a stream of short tasks
  * from it, and others would only draw them away from their cache. Whoever ends that announces what the shard holds: the
  * worker, when it takes other work, blocks, sleeps or falls behind; or the monitor, if it stalls. */
 #ifndef SKUA_SCHED_ANNOUNCE_H
@@ -53,8 +53,8 @@ typedef enum skua__mail_kind {
 void skua__announce_shard_slowly(const skua__shard *shard, skua__work_source source);
 
 SKUA__INLINE void skua__announce_shard(const skua__shard *shard, skua__work_source source) {
-    /* Pairs with skua__shard_end_attendance(). */
-    if (!skua__load(&shard->is_attended, seq_cst) &&
+    /* Pairs with skua__shard_end_watch(). */
+    if (!skua__load(&shard->is_watched, seq_cst) &&
         !skua__bitmap_has(&skua__sched_of(shard->pool)->listed[source], shard->index))
         skua__announce_shard_slowly(shard, source);
 }
@@ -92,17 +92,17 @@ static inline void skua__end_mute_if_due(skua__worker *worker, int64_t now) {
     if (end && end <= now) skua__store(&worker->head.budget, 0, relaxed);
 }
 
-/* For a worker that has found work in its own shard. After enough such rounds it attends the shard. */
-void skua__worker_count_fed_round(skua__worker *worker);
+/* For a worker that has found work in its own shard. After enough such rounds it watches the shard. */
+void skua__worker_count_local_round(skua__worker *worker);
 
-SKUA__INLINE bool skua__attends_shard(const skua__worker *worker) { return worker->fed_rounds == SKUA__FED_ROUNDS; }
+SKUA__INLINE bool skua__watches_shard(const skua__worker *worker) { return worker->local_rounds == SKUA__LOCAL_ROUNDS; }
 
 /* Anyone. */
-void skua__shard_end_attendance(skua__shard *shard);
+void skua__shard_end_watch(skua__shard *shard);
 
-SKUA__INLINE void skua__worker_stop_attending(skua__worker *worker) {
-    if (SKUA__UNLIKELY(skua__attends_shard(worker))) skua__shard_end_attendance(worker->sched->shards[worker->index]);
-    worker->fed_rounds = 0;
+SKUA__INLINE void skua__worker_stop_watching(skua__worker *worker) {
+    if (SKUA__UNLIKELY(skua__watches_shard(worker))) skua__shard_end_watch(worker->sched->shards[worker->index]);
+    worker->local_rounds = 0;
 }
 
 /* For a parallel loop, before a fork: asks for the spinning worker whose index differs from the caller's by XOR with

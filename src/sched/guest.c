@@ -59,7 +59,7 @@ static bool has_waiting_work(skua__sched *sched) {
 void skua__guest_return_place(skua__sched *sched) {
     skua__cluster *const cluster = skua__sched_cluster(sched, 0);
     if (!skua__cluster_return(cluster)) return; /* its thread is awake, and searches */
-    skua__cluster_cover_timers(cluster);
+    skua__cluster_update_timeout(cluster);
     /* Pairs with skua__threads_stop(), whose wake-ups pass over a lender. The monitor repeats all others. */
     if (skua__load(&sched->is_stopping, seq_cst)) skua__cluster_wake_all(cluster);
     if (has_waiting_work(sched)) skua__wake_idle_worker(sched, 0);
@@ -96,7 +96,7 @@ skua__fiber *skua__guest_choose(skua__worker *worker, skua__item *out) {
         }
         if (!spin_end) spin_end = (worker->now = skua__clock_now()) + SKUA__FORK_SPIN_NS;
         if (worker->now >= spin_end || worker->now >= visit->end) break;
-        skua__worker_pay_cover(worker);
+        skua__worker_flush_timeout(worker);
         skua__idle_await_job(worker, visit->job_state);
     }
     return &worker->home;
@@ -132,7 +132,7 @@ static void leave(skua__worker *worker) {
     worker->now = skua__clock_now();
     skua__meter_set_busy(&worker->meter, false, worker->now);
     skua__store(&worker->status.activity, SKUA__WORKER_INACTIVE, relaxed);
-    skua__worker_pay_cover(worker);
+    skua__worker_flush_timeout(worker);
     if (!skua__list_is_empty(&worker->postponed)) skua__take_postponed(worker);
     skua__worker_share_fibers(worker);
     skua__worker_trim_queues(worker, true);

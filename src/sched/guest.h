@@ -14,7 +14,7 @@
  *   3. It goes back to its own stack when the job is over, when other work is next, when a job yields, when it has
  *      spun in vain, or after SKUA__VISIT_NS. The pool's workers then finish the job.
  *   4. It lists what its queues hold and returns the place. That counts a sleeper again, so the guest does what a
- * worker does after it has registered as one: it covers the timers, and looks for work once more (sched/announce.h).
+ *      new sleeper does: it updates the timeout, and looks for work once more (sched/announce.h).
  *
  * Rejected: borrowing the sleeper's own record, since the kernel chooses which sleeper of a cluster to wake. */
 #ifndef SKUA_SCHED_GUEST_H

@@ -11,7 +11,7 @@ typedef struct idle_gap {
     int64_t began, spin_end;
     bool has_spun;
     bool lends;        /* a guest has registered it for its next sleep */
-    bool was_fed;      /* it found work in its own shard */
+    bool was_local;    /* it found work in its own shard */
     bool has_waited;   /* it has spun or slept */
     bool was_notified; /* by a producer, rather than by a timer or a socket */
     bool has_searched; /* it may have unlisted a source, or consumed a wake-up, on another's behalf */
@@ -22,7 +22,7 @@ bool skua__worker_must_leave(const skua__worker *worker) {
     /* The seq_cst loads pair with stores that are followed by skua__sched_wake_all(). */
     if (skua__load(&sched->is_stopping, seq_cst) || skua__load(&worker->status.is_altered, relaxed)) return true;
     return skua__worker_is_spare(worker) &&
-           (skua__load(&sched->has_excess, seq_cst) || skua__worker_minds_cluster(worker));
+           (skua__load(&sched->has_excess, seq_cst) || skua__worker_serves_cluster(worker));
 }
 
 bool skua__worker_check_leave(skua__worker *worker) {
@@ -40,7 +40,7 @@ static void announce_leftovers(skua__worker *worker, const idle_gap *gap) {
     skua__sched *const sched = worker->sched;
     if (skua__worker_queued(worker) > 1) skua__announce_many(&worker->head);
     if (!gap->has_searched) return;
-    for (skua__work_source source = 0; gap->was_fed && source < SKUA__SOURCE_WORKER; source++) {
+    for (skua__work_source source = 0; gap->was_local && source < SKUA__SOURCE_WORKER; source++) {
         const unsigned shard = skua__worker_shard(worker)->index;
         if (skua__bitmap_has(&sched->listed[source], shard)) skua__unlist_if_empty(sched, source, shard);
     }
@@ -78,10 +78,10 @@ static void await_own_shard(skua__worker *worker, skua__shard *shard, int64_t en
 
 static bool find_work(skua__worker *worker, idle_gap *gap) {
     skua__shard *const shard = skua__worker_shard(worker);
-    if (worker->fed_rounds && may_spin(worker, gap)) await_own_shard(worker, shard, gap->began + SKUA__GRACE_NS);
+    if (worker->local_rounds && may_spin(worker, gap)) await_own_shard(worker, shard, gap->began + SKUA__GRACE_NS);
 
     skua__fire_cluster_timers(worker, shard, worker->now);
-    if ((gap->was_fed = take_from_own_shard(worker, shard)) || can_run(worker)) return true;
+    if ((gap->was_local = take_from_own_shard(worker, shard)) || can_run(worker)) return true;
     poll_if_due(worker, shard->cluster, gap);
     if (can_run(worker)) return true;
     gap->has_searched = true;
@@ -102,7 +102,7 @@ static uintptr_t mail_of(const skua__worker *worker) { return skua__load(&worker
 /* Whether a spinning worker has a reason of its own to stop. `job` is NULL, or the state of one that it waits for. */
 static bool should_stop_spinning(const skua__worker *worker, skua__shard *shard, const SKUA__ATOMIC(uintptr_t) *job) {
     if (job) return !skua__load(job, relaxed);
-    return skua__attends_shard(worker) && shard_has_work(shard);
+    return skua__watches_shard(worker) && shard_has_work(shard);
 }
 
 /* Returns the mail, or 0 if none came. */
@@ -137,10 +137,10 @@ static bool follow_mail(skua__worker *worker, uintptr_t mail, idle_gap *gap) {
     if (kind == SKUA__MAIL_SEARCH) return false;
     if (kind == SKUA__MAIL_FIBER) {
         skua__worker_enqueue(worker, &worker->woken.fifo, &((skua__fiber *)mail)->node);
-        return gap->was_fed = true;
+        return gap->was_local = true;
     }
     const skua__work_source source = (skua__work_source)(kind - SKUA__MAIL_SOURCE);
-    gap->was_fed = source != SKUA__SOURCE_WORKER && index == worker->index;
+    gap->was_local = source != SKUA__SOURCE_WORKER && index == worker->index;
     return skua__steal_announced(worker, source, index);
 }
 
@@ -173,7 +173,7 @@ static int64_t spin_time(const skua__worker *worker) {
 }
 
 static void record_gap(skua__idle_history *history, const idle_gap *gap, int64_t length) {
-    const bool is_long = !(gap->was_notified || gap->was_fed) || length > SKUA__SPIN_NS + SKUA__WAKE_LATENCY_NS;
+    const bool is_long = !(gap->was_notified || gap->was_local) || length > SKUA__SPIN_NS + SKUA__WAKE_LATENCY_NS;
     history->last_gap = length;
     history->long_gaps = is_long ? history->long_gaps + 1 : 0;
     if (!gap->has_spun) {
@@ -191,7 +191,7 @@ static void record_gap(skua__idle_history *history, const idle_gap *gap, int64_t
 
 /* For a lender that has woken: leaves its timers and tasks to others until the guest has gone. */
 static SKUA__COLD void await_guest(skua__worker *worker, skua__cluster *cluster) {
-    skua__worker_pay_cover(worker);
+    skua__worker_flush_timeout(worker);
     if (skua__worker_has_work(worker)) skua__announce_many_slowly(&worker->head);
     skua__cluster_await_return(cluster);
     worker->now = skua__clock_now();
@@ -203,13 +203,13 @@ static bool sleep_in(skua__worker *worker, skua__cluster *cluster, bool (*stays)
     skua__poll_result *const polled = &worker->scratch.polled;
     polled->count = 0;
     polled->was_signalled = polled->has_timer_expired = false;
-    skua__worker_owe_cover(worker, cluster);                  /* it may be the sleeper that covers the timers */
+    skua__worker_defer_timeout(worker, cluster);              /* it may be the sleeper that wakes for the timers */
     skua__store(&worker->status.sleeps_in, cluster, relaxed); /* published by the registration */
     if (stays) skua__cluster_begin_sleep(cluster);
     skua__worker_share_fibers(worker);
     /* The pool's size may have changed since the cluster was chosen. */
     if (!stays ||
-        (stays(worker) && (skua__worker_minds_cluster(worker) || cluster == skua__worker_shard(worker)->cluster)))
+        (stays(worker) && (skua__worker_serves_cluster(worker) || cluster == skua__worker_shard(worker)->cluster)))
         skua__cluster_sleep(cluster, polled);
     const skua__sleep_end end = skua__cluster_end_sleep(cluster, polled);
     skua__store(&worker->status.sleeps_in, NULL, relaxed);
@@ -228,7 +228,7 @@ static bool has_nothing_to_do(const skua__worker *worker) {
 }
 
 static void sleep(skua__worker *worker, idle_gap *gap) {
-    skua__worker_stop_attending(worker);
+    skua__worker_stop_watching(worker);
     skua__worker_trim_queues(worker, false);
     worker->sched->hooks->on_idle(worker->pool, true);
     gap->was_notified = sleep_in(worker, skua__worker_shard(worker)->cluster, gap->lends ? NULL : has_nothing_to_do);
@@ -238,7 +238,7 @@ static void sleep(skua__worker *worker, idle_gap *gap) {
     if (gap->was_notified && was_forking(worker)) gap->spin_end = worker->now + SKUA__FORK_SPIN_NS;
 }
 
-void skua__idle_mind_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker)) {
+void skua__idle_serve_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker)) {
     const skua__shard *const shard = worker->sched->shards[worker->index];
     if (sleep_in(worker, shard->cluster, stays))
         skua__wake_idle_worker(worker->sched, 0); /* it was meant for another */
@@ -261,10 +261,10 @@ static void begin_running(skua__worker *worker, const idle_gap *gap) {
             (!skua__has_idle_worker(skua__worker_shard(worker)) || skua__load(&sched->turn_limit, relaxed)))
             skua__sched_alert_monitor(sched, SKUA__MONITOR_FAST);
     }
-    if (gap->was_fed)
-        skua__worker_count_fed_round(worker);
+    if (gap->was_local)
+        skua__worker_count_local_round(worker);
     else
-        skua__worker_stop_attending(worker);
+        skua__worker_stop_watching(worker);
     skua__resume_announcing(worker);
     announce_leftovers(worker, gap);
 }

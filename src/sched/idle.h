@@ -10,14 +10,14 @@
  *   SLEEPING   its cluster's count  waits on the cluster's futex or poller     SEARCHING
  *   RUNNING    nothing              returns to the worker loop
  *
- * It gets time to spin only if spinning has lately paid. A spinner that attends its shard watches that shard too.
- * A sleeper that has lent its place stays SLEEPING until the guest returns it (sched/guest.h).
+ * It gets time to spin only if spinning has lately paid. A spinner that watches its shard (sched/announce.h) looks
+ * there too. A sleeper that has lent its place stays SLEEPING until the guest returns it (sched/guest.h).
  *
  * No wake-up is lost, for three reasons that sched/announce.h and worker/cluster.h give in full:
  *   1. After it has registered, in either way, the worker looks for listed work once more.
  *   2. On the way to RUNNING it wakes another worker if it has taken more than one task, or if it has searched or
  *      slept and work is still listed.
- *   3. Before it runs a task, it sees that a sleeper covers the cluster's timers.
+ *   3. Before it runs a task, it sees that a sleeper will wake in time for the cluster's timers.
  *
  * An idle worker has no timeout but for a timer, so an idle pool never wakes. */
 #ifndef SKUA_SCHED_IDLE_H
@@ -44,6 +44,6 @@ bool skua__worker_check_leave(skua__worker *worker);
 
 /* For a parked spare, in a cluster that no active worker uses: sleeps there once, unless `stays` says no. Then lists
  * the tasks that its timers and sockets have woken, for others to take. */
-void skua__idle_mind_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker));
+void skua__idle_serve_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker));
 
 #endif

@@ -25,7 +25,7 @@ void skua__defer(skua__deferred *call) {
 
 static SKUA__COLD void run_deferred(skua__worker *worker) {
     if (skua__worker_has_work(worker)) skua__announce_many(&worker->head); /* in case they block */
-    skua__worker_pay_cover(worker);
+    skua__worker_flush_timeout(worker);
     for (skua__node *node; (node = skua__list_pop(&worker->deferred));) {
         skua__deferred *const call = SKUA__CONTAINER(node, skua__deferred, node);
         call->fn(call);
@@ -65,7 +65,7 @@ static SKUA__NOINLINE uintptr_t start_marked(skua__worker *worker, uintptr_t own
 SKUA__INLINE skua__worker *run_item(skua__worker *worker, skua__fiber *self, skua__item item, bool may_trace) {
     const bool is_job = item.owner & SKUA__OWNER_JOB;
     if (is_job) item.fn = skua__job_of(item.owner)->fn;
-    skua__worker_pay_cover(worker);
+    skua__worker_flush_timeout(worker);
     skua__count(&worker->status.turns, 1);
     skua__store(&self->fn, item.fn, relaxed);
     if (is_job) { /* one probe ahead of both branches would cost each task a few instructions */
@@ -182,7 +182,7 @@ static skua__fiber *find_runnable_fiber(skua__worker *worker) {
         fiber = skua__take_runnable_fiber(worker, NULL);
     }
     if (skua__worker_has_work(worker)) skua__announce_many(&worker->head);
-    skua__worker_pay_cover(worker);
+    skua__worker_flush_timeout(worker);
     return fiber;
 }
 
@@ -218,14 +218,14 @@ void skua__worker_run(skua__worker *worker) {
     if (worker->detours & SKUA__DETOUR_DEFERRED) run_deferred(worker);
     skua__meter_set_busy(&worker->meter, false, skua__clock_now());
     skua__take_postponed(worker);
-    skua__worker_stop_attending(worker);
+    skua__worker_stop_watching(worker);
     if (skua__worker_has_work(worker)) skua__announce_many_slowly(&worker->head);
     skua__fiber_cache_spill(&worker->fibers, &worker->sched->fibers, worker->fibers.count);
     skua__worker_trim_queues(worker, true);
 }
 
-void skua__worker_mind_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker)) {
-    skua__idle_mind_cluster(worker, stays);
+void skua__worker_serve_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker)) {
+    skua__idle_serve_cluster(worker, stays);
     if (worker->detours & SKUA__DETOUR_DEFERRED) run_deferred(worker);
-    skua__worker_pay_cover(worker);
+    skua__worker_flush_timeout(worker);
 }

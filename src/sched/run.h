@@ -7,8 +7,8 @@
 /* Runs tasks on the calling thread until the worker has SKUA__DETOUR_LEAVE. What it has queued is then announced. */
 void skua__worker_run(skua__worker *worker);
 
-/* skua__idle_mind_cluster(), and then any calls that its timers have deferred. */
-void skua__worker_mind_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker));
+/* skua__idle_serve_cluster(), and then any calls that its timers have deferred. */
+void skua__worker_serve_cluster(skua__worker *worker, bool (*stays)(const skua__worker *worker));
 
 /* Where each fiber begins. */
 skua__context_entry skua__worker_loop;

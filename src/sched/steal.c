@@ -12,17 +12,17 @@ bool skua__may_take_long_work(const skua__worker *worker, bool is_idle) {
 
 /* ---- Timers and sockets ---- */
 
-static void cover_later(skua__worker *worker, skua__cluster *cluster) {
+static void update_timeout_soon(skua__worker *worker, skua__cluster *cluster) {
     if (cluster == skua__worker_shard(worker)->cluster)
-        skua__worker_owe_cover(worker, cluster);
+        skua__worker_defer_timeout(worker, cluster);
     else
-        skua__cluster_cover_timers(cluster);
+        skua__cluster_update_timeout(cluster);
 }
 
 void skua__fire_timers(skua__worker *worker, skua__timers *timers) {
     if (skua__timers_next_due(timers) > worker->now) return;
     skua__timers_fire(timers, worker->now);
-    cover_later(worker, timers->cluster);
+    update_timeout_soon(worker, timers->cluster);
 }
 
 void skua__fire_cluster_timers(skua__worker *worker, const skua__shard *member, int64_t time) {
@@ -41,7 +41,7 @@ int skua__poll_cluster(skua__worker *worker, skua__cluster *cluster) {
     if (!poller || skua__cluster_sleepers(cluster) > 0) return 0;
     skua__poll_result *const polled = &worker->scratch.polled;
     skua__cluster_poll(cluster, poller, polled);
-    if (polled->has_timer_expired) cover_later(worker, cluster);
+    if (polled->has_timer_expired) update_timeout_soon(worker, cluster);
     poller->dispatch(polled);
     return polled->count;
 }

@@ -79,7 +79,7 @@ SKUA__INLINE void suspend(skua__worker *worker, suspension why, bool waits_for_i
     }
     skua__count(&worker->status.turns, 1);
     skua__fairness_on_resume(worker);
-    skua__worker_pay_cover(worker);
+    skua__worker_flush_timeout(worker);
     *worker->thread_state.errno_location = error;
 }
 
@@ -103,5 +103,5 @@ void skua__checkpoint(skua__worker *worker, bool waits_for_input) {
     if (worker->detours & ~SKUA__DETOUR_GUEST || skua__fairness_preempts(worker, elapsed))
         suspend(worker, PREEMPT, waits_for_input);
     else
-        skua__worker_pay_cover(worker);
+        skua__worker_flush_timeout(worker);
 }

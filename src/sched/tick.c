@@ -58,9 +58,9 @@ int64_t skua__tick(skua__worker *worker) {
 
     skua__shard *const shard = skua__worker_shard(worker);
     skua__fire_timers(worker, &shard->timers);
-    if (worker->fed_rounds && (elapsed / 2 > SKUA__TICK_NS || (skua__worker_queued(worker) > SKUA__ATTENDED_BACKLOG &&
-                                                               skua__shard_has_submitted(shard))))
-        skua__worker_stop_attending(worker);
+    if (worker->local_rounds && (elapsed / 2 > SKUA__TICK_NS || (skua__worker_queued(worker) > SKUA__WATCHED_BACKLOG &&
+                                                                 skua__shard_has_submitted(shard))))
+        skua__worker_stop_watching(worker);
     bool must_announce = skua__take_inboxes(worker, shard) > 0;
     if (!skua__list_is_empty(&worker->postponed) && now >= worker->postponed_until) {
         skua__take_postponed(worker);

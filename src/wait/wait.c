@@ -12,7 +12,7 @@ static int park_task(skua__worker *worker, const skua__wait *wait, const void *o
     skua__timer_entry *const timer = &skua__fiber_of(skua__worker_task(worker))->timeout;
     timer->fire = on_timeout;
     timer->home = &skua__worker_shard(worker)->timers;
-    if (skua__timer_arm_uncovered(timer, deadline)) skua__worker_owe_cover(worker, timer->home->cluster);
+    if (skua__timer_arm_quietly(timer, deadline)) skua__worker_defer_timeout(worker, timer->home->cluster);
     const int result = skua__wait_suspend(worker, wait, object);
     skua__timer_disarm(timer);
     return result;

@@ -76,7 +76,7 @@ static int64_t first_due_after(const skua__cluster *cluster, int64_t time) {
     return first;
 }
 
-static void cover_with_poller(skua__cluster *cluster, const skua__poller *poller, int64_t due) {
+static void update_poller_timeout(skua__cluster *cluster, const skua__poller *poller, int64_t due) {
     if (due >= skua__load(&cluster->poller_timer, seq_cst)) return; /* an early expiry costs only a wake-up */
     skua__lock_take(&cluster->lock);
     if (due < skua__load(&cluster->poller_timer, relaxed)) {
@@ -114,11 +114,11 @@ static void give_up_timeout(skua__cluster *cluster, int64_t timeout) {
     skua__lock_release(&cluster->lock);
 }
 
-void skua__cluster_cover_timers(skua__cluster *cluster) {
+void skua__cluster_update_timeout(skua__cluster *cluster) {
     if (skua__cluster_sleepers(cluster) == 0) return;
     const int64_t due = skua__cluster_next_due(cluster);
     const skua__poller *const poller = skua__cluster_poller(cluster);
-    if (poller) cover_with_poller(cluster, poller, due);
+    if (poller) update_poller_timeout(cluster, poller, due);
     /* Unchecked seq_cst: the load of `sleepers` has acquired any timeout that was given up. */
     else if (due < skua__load(&cluster->timeouts[0], seq_cst) && due < skua__load(&cluster->timeouts[1], seq_cst))
         skua__cluster_wake_one(cluster);
@@ -152,7 +152,7 @@ void skua__cluster_sleep(skua__cluster *cluster, skua__poll_result *polled) {
     const skua__poller *const poller = skua__cluster_poller(cluster);
     if (has_wake_up(cluster)) return;
     if (poller) {
-        cover_with_poller(cluster, poller, skua__cluster_next_due(cluster));
+        update_poller_timeout(cluster, poller, skua__cluster_next_due(cluster));
         poller->wait(poller, polled, true);
         return;
     }

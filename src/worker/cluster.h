@@ -13,11 +13,11 @@
  *   2. Meanwhile a thread that stops sleeping, and finds no wake-up and no sleeper to remove, is the lender. It turns
  *      LENT into RECALLED, and waits on `recall`. The guest then signals that instead, and the lender clears the mark.
  *
- * Timers. A time is covered if some sleeper will wake by then. While anyone sleeps, the earliest `next_due` is covered:
- *   1. A sleeper, once counted, reads `next_due` and covers it unless it is covered already.
- *   2. Whoever lowers a `next_due`, or stops sleeping, later calls skua__cluster_cover_timers(). All of these accesses
- *      are seq_cst, so one of the two sees the other.
- * A poller covers it with a timerfd. On the futex two sleepers have timeouts, for the earliest timer and for the one
+ * Timers. While anyone sleeps, some sleeper has a timeout no later than the earliest `next_due`:
+ *   1. A sleeper, once counted, reads `next_due` and takes it as its timeout, unless another has.
+ *   2. Whoever lowers a `next_due`, or stops sleeping, later calls skua__cluster_update_timeout(). All of these
+ *      accesses are seq_cst, so one of the two sees the other.
+ * A poller's timeout is a timerfd. On the futex two sleepers have timeouts, for the earliest timer and for the one
  * after it. So the first can go on to run its task without waking another to take over the time.
  *
  * Rejected: an epoll set for each worker, which nobody watches while that worker is stuck; and nesting such sets, for
@@ -110,7 +110,7 @@ void skua__cluster_add_lender(skua__cluster *cluster);
 bool skua__cluster_return(skua__cluster *cluster);
 void skua__cluster_await_return(skua__cluster *cluster);
 
-/* Collects events without blocking. The caller dispatches them, and later calls skua__cluster_cover_timers(). */
+/* Collects events without blocking. The caller dispatches them, and later calls skua__cluster_update_timeout(). */
 void skua__cluster_poll(skua__cluster *cluster, const skua__poller *poller, skua__poll_result *polled);
 
 /* False if no one sleeps. */
@@ -120,6 +120,6 @@ void skua__cluster_wake_all(skua__cluster *cluster);
 int64_t skua__cluster_next_due(const skua__cluster *cluster);
 
 /* Sees that, if anyone sleeps, someone wakes for the earliest timer. */
-void skua__cluster_cover_timers(skua__cluster *cluster);
+void skua__cluster_update_timeout(skua__cluster *cluster);
 
 #endif

@@ -17,7 +17,7 @@ typedef struct skua__shard {
 
     /* What outsiders use on each call. The pool's two counts are split among its shards, so that they share no line. */
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(size_t) references;
-    SKUA__ATOMIC(bool) is_attended;     /* see sched/announce.h */
+    SKUA__ATOMIC(bool) is_watched;      /* see sched/announce.h */
     SKUA__ATOMIC(uint64_t) admitted;    /* tasks from outside: see pool/drain.h */
     SKUA__ATOMIC(int32_t) until_sample; /* counts those down, in place of the `left` in `spawns` */
     /* Less `inbox_takes`, what both inboxes hold; for statistics alone. Not on their line, which a worker may poll. */

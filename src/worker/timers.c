@@ -33,7 +33,7 @@ bool skua__timer_insert(skua__timer_entry *timer, int64_t deadline) {
     return due < next;
 }
 
-bool skua__timer_arm_uncovered(skua__timer_entry *timer, int64_t deadline) {
+bool skua__timer_arm_quietly(skua__timer_entry *timer, int64_t deadline) {
     skua__timers *const timers = timer->home;
     skua__lock_take(&timers->lock);
     const bool is_earliest = skua__timer_insert(timer, deadline);
@@ -43,7 +43,7 @@ bool skua__timer_arm_uncovered(skua__timer_entry *timer, int64_t deadline) {
 
 void skua__timer_arm(skua__timer_entry *timer, int64_t deadline) {
     skua__cluster *const cluster = timer->home->cluster;
-    if (skua__timer_arm_uncovered(timer, deadline)) skua__cluster_cover_timers(cluster);
+    if (skua__timer_arm_quietly(timer, deadline)) skua__cluster_update_timeout(cluster);
 }
 
 void skua__timer_disarm(skua__timer_entry *timer) {

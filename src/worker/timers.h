@@ -32,11 +32,11 @@ struct skua__timer_entry {
 /* `place` is the wheel's number within the cluster. */
 void skua__timers_init(skua__timers *timers, skua__cluster *cluster, unsigned place);
 
-/* Under the lock of `home`: arms an unarmed entry. True if skua__cluster_cover_timers() is due. */
+/* Under the lock of `home`: arms an unarmed entry. True if skua__cluster_update_timeout() is due. */
 bool skua__timer_insert(skua__timer_entry *timer, int64_t deadline);
 
 /* The same, for a caller that does not hold the lock. */
-bool skua__timer_arm_uncovered(skua__timer_entry *timer, int64_t deadline);
+bool skua__timer_arm_quietly(skua__timer_entry *timer, int64_t deadline);
 
 /* Arms an unarmed entry, and sees that a worker will fire it. The caller keeps the pool's memory alive. */
 void skua__timer_arm(skua__timer_entry *timer, int64_t deadline);
@@ -60,7 +60,7 @@ SKUA__INLINE int64_t skua__timers_next_due(const skua__timers *timers) {
     return skua__load(&timers->times->next_due, relaxed);
 }
 
-/* Fires what is due by `now`, unless another thread is doing so. skua__cluster_cover_timers() is due afterwards. */
+/* Fires what is due by `now`, unless another thread is doing so. skua__cluster_update_timeout() is due afterwards. */
 void skua__timers_fire(skua__timers *timers, int64_t now);
 
 #endif

@@ -7,8 +7,7 @@
  *   spare    a worker beyond the pool's parallelism, which stands in for one that blocks or computes for long
  *   guest    a plain thread that runs its own job in an idle worker's place: see sched/guest.h
  *   source   a queue in which an idle worker may find work: see sched/announce.h
- *   detour   a reason for a worker to return to its loop before it runs another task
- *   cover    to make sure that some sleeping worker will wake in time for a timer: see worker/cluster.h */
+ *   detour   a reason for a worker to return to its loop before it runs another task */
 #ifndef SKUA_WORKER_WORKER_H
 #define SKUA_WORKER_WORKER_H
 
@@ -152,8 +151,8 @@ struct skua__worker {
     skua__track *track; /* NULL unless there is a trace */
     int64_t now;        /* its last reading of the clock */
     uint8_t detours;
-    bool is_fifo_full;        /* sched/submit.c */
-    skua__cluster *uncovered; /* NULL, or one whose timers it must cover before it runs a task */
+    bool is_fifo_full;            /* sched/submit.c */
+    skua__cluster *stale_timeout; /* NULL, or one whose timeout it must update before it runs a task */
     skua__fairness fairness;
     SKUA__ATOMIC(uint64_t) counters[SKUA__COUNTERS]; /* others read these now and then */
     skua__thread_state thread_state;
@@ -165,7 +164,7 @@ struct skua__worker {
     skua__ticks ticks;
     skua__last_steal last_steal;
     skua__idle_history idle;
-    unsigned fed_rounds;    /* idle gaps in a row that work from its own shard ended: sched/announce.c */
+    unsigned local_rounds;  /* idle gaps in a row that work from its own shard ended: sched/announce.c */
     unsigned fork_distance; /* see skua__aim_next_fork() */
     skua__visit visit;
     skua__fiber_cache fibers;
@@ -231,7 +230,7 @@ static inline int32_t skua__worker_thread_id(const skua__worker *worker) {
 }
 
 /* A pool that has shrunk keeps the first thread of each cluster that it has left, for the timers and sockets there. */
-static inline bool skua__worker_minds_cluster(const skua__worker *worker) {
+static inline bool skua__worker_serves_cluster(const skua__worker *worker) {
     return worker->index % SKUA__CLUSTER_SIZE == 0 && skua__worker_is_spare(worker) &&
            worker->index < skua__sched_shard_count(worker->sched);
 }
@@ -284,19 +283,19 @@ static inline uint64_t skua__worker_heartbeat(const skua__worker *worker) {
     return skua__worker_turns(worker) + skua__load(&worker->status.polls, relaxed);
 }
 
-/* Makes the call that skua__worker_owe_cover() put off, if any. Due before a worker runs a task, sleeps in another
+/* Makes the call that skua__worker_defer_timeout() put off, if any. Due before a worker runs a task, sleeps in another
  * cluster, or leaves. */
-SKUA__INLINE void skua__worker_pay_cover(skua__worker *worker) {
-    skua__cluster *const cluster = worker->uncovered;
+SKUA__INLINE void skua__worker_flush_timeout(skua__worker *worker) {
+    skua__cluster *const cluster = worker->stale_timeout;
     if (SKUA__LIKELY(!cluster)) return;
-    worker->uncovered = NULL;
-    skua__cluster_cover_timers(cluster);
+    worker->stale_timeout = NULL;
+    skua__cluster_update_timeout(cluster);
 }
 
-/* Puts off skua__cluster_cover_timers(), which is needless if the worker goes to sleep in that cluster. */
-SKUA__INLINE void skua__worker_owe_cover(skua__worker *worker, skua__cluster *cluster) {
-    if (worker->uncovered != cluster) skua__worker_pay_cover(worker);
-    worker->uncovered = cluster;
+/* Puts off skua__cluster_update_timeout(), which is needless if the worker goes to sleep in that cluster. */
+SKUA__INLINE void skua__worker_defer_timeout(skua__worker *worker, skua__cluster *cluster) {
+    if (worker->stale_timeout != cluster) skua__worker_flush_timeout(worker);
+    worker->stale_timeout = cluster;
 }
 
 /* Pseudo-random bits, of which the high ones are the good ones. */

@@ -1,6 +1,6 @@
 /* Idle workers learn of work and timers: the real bitmaps, announcements and clusters, under a small loop that does
  * what sched/idle.h asks. Thread 0 is worker 0, and makes one job for each other worker. Each of those takes one job
- * and exits, as if it computed for ever. So a lost wake-up, or a timer that no one covers, is a deadlock. */
+ * and exits, as if it computed for ever. So a lost wake-up, or a timer that no one wakes for, is a deadlock. */
 #include "checker/model.h"
 #include "os/clock.h"
 #include "sched/announce.h"
@@ -27,7 +27,7 @@ static world *the;
 static struct accounts {
     unsigned takers, taken, queued; /* the last in worker 0's own queue */
     bool has_far_worker;            /* the last taker is in the second cluster */
-    bool was_attended;              /* shard 0, at the start */
+    bool was_watched;               /* shard 0, at the start */
     bool is_signalled;              /* the poller's state, which the kernel keeps */
     int64_t poller_timer;
 } accounts;
@@ -165,7 +165,7 @@ static void take_one_job(void) {
     skua__worker *const worker = the->workers[index_of(model_thread())];
     skua__cluster *const cluster = cluster_of(worker->index);
     if (worker->index == FAR) skua__bitmap_set_limit(&the->sched.spinning, CAPACITY);
-    if (model_thread() == 1 && accounts.was_attended) skua__shard_end_attendance(the->shards[0]);
+    if (model_thread() == 1 && accounts.was_watched) skua__shard_end_watch(the->shards[0]);
     for (bool spins = model_random(2);; spins = !spins && model_random(2)) {
         if (fire_timer(cluster) || take_listed(worker, SKUA__SOURCE_INJECTOR) ||
             take_listed(worker, SKUA__SOURCE_WORKER))
@@ -176,7 +176,7 @@ static void take_one_job(void) {
             break;
     }
     if (has_listed_work(worker)) skua__wake_idle_worker(&the->sched, worker->index);
-    skua__cluster_cover_timers(cluster);
+    skua__cluster_update_timeout(cluster);
     accounts.taken++;
 }
 
@@ -197,7 +197,7 @@ static void queue_here(job *made) {
 static void arm_timer(unsigned wheel) {
     const int64_t due = skua__clock_now() + (int64_t)TIMER_STEP * model_random(4);
     skua__store(&the->clusters[0].wheels[wheel].next_due, due, seq_cst);
-    skua__cluster_cover_timers(&the->clusters[0]);
+    skua__cluster_update_timeout(&the->clusters[0]);
 }
 
 /* Worker 0 has stalled, and the monitor lists it if a thief has left its mark. The monitor looks long after, so it sees
@@ -257,7 +257,7 @@ static void create(void) {
         shard->pool = skua__pool_of(&the->sched);
         shard->cluster = cluster_of(index);
     }
-    the->shards[0]->is_attended = accounts.was_attended = model_random(4) == 0;
+    the->shards[0]->is_watched = accounts.was_watched = model_random(4) == 0;
     for (unsigned thread = 0; thread <= accounts.takers; thread++) {
         skua__worker *const worker = the->workers[index_of(thread)] = skua__alloc_lines(offsetof(skua__worker, home));
         worker->sched = &the->sched;

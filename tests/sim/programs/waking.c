@@ -145,7 +145,7 @@ static bool needs_monitor(const skua_pool *pool) {
     const skua__sched *const sched = skua__sched_of(pool);
     for (unsigned i = 0; i < skua__sched_worker_count(sched); i++)
         if ((skua__may_hide_work(sched->workers[i]) && skua__worker_has_work(sched->workers[i])) ||
-            (skua__load(&sched->shards[i]->is_attended, relaxed) && shard_has_work(sched->shards[i])))
+            (skua__load(&sched->shards[i]->is_watched, relaxed) && shard_has_work(sched->shards[i])))
             return skua__load(&sched->monitor_pace, relaxed) != SKUA__MONITOR_ASLEEP;
     return false;
 }

@@ -15,7 +15,7 @@
 #define SKUA__BORROW_NS 0
 #define SKUA__NEXT_GRACE_NS 0
 #define SKUA__MIN_MUTE_NS 0
-#define SKUA__FED_ROUNDS (1 << 30)
+#define SKUA__LOCAL_ROUNDS (1 << 30)
 
 /* Every timer is exact. */
 #define SKUA__TIMER_GRID_NS 1
