@@ -58,7 +58,7 @@ static void combine_and_free(const loop *self, void *left, void *right) {
 }
 
 static void run_serially(const loop *self, size_t begin, size_t end, void *partial) {
-    if (self->body)
+    if (!self->reduction)
         self->body(begin, end, self->arg);
     else
         self->reduction->fold(begin, end, partial, self->arg);
@@ -99,7 +99,7 @@ static void run_range(void *arg) {
     range left = {whole->loop, whole->begin, whole->begin + half, whole->partial, whole->span / 2};
     range right = {whole->loop, left.end, whole->end, NULL, left.span};
     if (left.span) skua__aim_next_fork(skua__worker_here(), left.span);
-    if (whole->loop.body)
+    if (!whole->loop.reduction)
         skua_invoke(run_range, &right, run_range, &left);
     else
         reduce_halves(&left, &right);
@@ -217,7 +217,7 @@ static void run_piece(void *arg) {
                   whole->span / 2};
     offer right = {.piece = {self, left.end, whole->end, left.span}, .plan = self->plan, .forker = skua__task_here()};
     if (left.span) skua__aim_next_fork(skua__worker_here(), left.span);
-    if (self->plan->loop.body)
+    if (!self->plan->loop.reduction)
         skua_invoke(run_offer, &right, run_piece, &left);
     else
         reduce_pieces(&left, &right);
