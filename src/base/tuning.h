@@ -117,6 +117,8 @@ enum {
     SKUA__LOOP_STEP_NS = 16000,
     /* A step grows to what its share has done, divided by this. It then ends at most an eighth of that time late. */
     SKUA__LOOP_STEP_DIVISOR = 16,
+    /* Steps begin at a multiple of this where they can: a cache line of floats. */
+    SKUA__LOOP_ALIGNMENT = 16,
     /* A partial result of up to this size is kept on the stack. */
     SKUA__SMALL_PARTIAL_BYTES = 2 * SKUA__CACHE_LINE,
     /* How long a plain thread waits for a worker to become idle, to run a loop in its place: more than SKUA__GRACE_NS,

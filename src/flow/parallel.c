@@ -205,6 +205,12 @@ static SKUA__NOINLINE void reduce_pieces(piece *left, offer *right) {
     right->room = right->partial = NULL;
 }
 
+/* Ends a piece of at most `count` iterations at a round index, so that the next one's vectors do not straddle lines. */
+static size_t aligned_end(size_t begin, size_t count) {
+    const size_t alignment = (size_t)1 << (63 - __builtin_clzll(count));
+    return (begin + count) & -skua__min(alignment, (size_t)SKUA__LOOP_ALIGNMENT);
+}
+
 static void run_piece(void *arg) {
     const piece *const whole = arg;
     share *const self = whole->share;
@@ -213,7 +219,7 @@ static void run_piece(void *arg) {
         run_step(self, whole->begin, whole->end);
         return;
     }
-    piece left = {self, whole->begin, whole->begin + (half < self->step ? self->plan->first_step : half),
+    piece left = {self, whole->begin, aligned_end(whole->begin, half < self->step ? self->plan->first_step : half),
                   whole->span / 2};
     offer right = {.piece = {self, left.end, whole->end, left.span}, .plan = self->plan, .forker = skua__task_here()};
     if (left.span) skua__aim_next_fork(skua__worker_here(), left.span);
