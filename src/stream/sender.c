@@ -191,16 +191,17 @@ static void run_posted(void *arg) {
     send_deferred(stream, is_first);
 }
 
-/* Step 2. If it can start no task, the posted one still sends. The monitor fires timers only when no worker is free. */
+/* Step 2. The monitor fires timers when no worker is free, and cannot start a task; nor can a worker with no memory. */
 static void on_overdue(skua__timer_entry *timer) {
     deferred_send *const self = SKUA__CONTAINER(timer, deferred_send, timer);
     skua__worker *const worker = skua__worker_in(self->pool);
-    if (!worker) return;
     skua__lock_take(&self->stream->output.lock);
     self->stream->output.references++;
     skua__lock_release(&self->stream->output.lock);
-    self->is_superseded = skua__submit_urgent(worker, skua__item_of(NULL, run_overdue, self->stream)) == 0;
-    if (!self->is_superseded) skua__stream_release(self->stream);
+    self->is_superseded = worker && skua__submit_urgent(worker, skua__item_of(NULL, run_overdue, self->stream)) == 0;
+    if (self->is_superseded) return;
+    skua__stream_release(self->stream);
+    skua__timer_arm(timer, skua__clock_now() + SKUA__SEND_TIMEOUT_NS);
 }
 
 /* Step 1. Returns 0 or a negative errno. */
