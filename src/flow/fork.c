@@ -27,16 +27,17 @@ static int send_job(skua_pool *pool, skua_job *job, skua_duration timeout, const
 
 /* A guest knows its jobs by their root, so a thread with another fork open is not one. */
 static bool run_as_guest(skua_pool *pool, skua_job *job) {
-    return !skua__worker_here() && job->is_outermost && skua__keys_finish_at_thread_exit() == 0 &&
+    return !skua__worker_here() && skua__task_here()->open_forks == 1 && skua__keys_finish_at_thread_exit() == 0 &&
            skua__pool_run_as_guest(pool, skua__item_of(&outside_jobs, job->fn, job), job);
 }
 
 static void init_job(skua_job *job, skua_task_fn *fn, void *arg) {
     skua__task *const forker = skua__task_here();
+    if (!forker->pool) forker->open_forks++;
     job->is_outermost = !forker->has_forked;
     if (job->is_outermost) {
         skua__store(&forker->fork_float_mode, skua__float_mode(), relaxed); /* published with the job */
-        forker->fork_has_parent = forker->parent != NULL;
+        skua__store(&forker->fork_has_parent, forker->parent != NULL, relaxed);
         skua__task_set_has_forked(forker, true);
     }
     job->fn = fn;
@@ -128,7 +129,9 @@ static void join(skua_job *job) {
 
 /* After the outermost join, the next fork samples the floating-point mode again. */
 static void end_fork(const skua_job *job) {
-    if (skua__load(&job->index, relaxed) < 0 && job->is_outermost) skua__task_set_has_forked(skua__task_here(), false);
+    skua__task *const forker = skua__task_here();
+    if (!forker->pool) forker->open_forks--;
+    if (skua__load(&job->index, relaxed) < 0 && job->is_outermost) skua__task_set_has_forked(forker, false);
 }
 
 void skua__join_slowly(skua_job *job) {

@@ -13,7 +13,8 @@ skua__task *skua__job_run(skua_job *job, skua__task *task, bool is_from_outside)
         skua__task_set_limits(task, skua__job_limits(job, state));
     }
     /* Otherwise only this pool's own flag can cancel it. */
-    if (forker->fork_has_parent || (is_from_outside && root->pool)) skua__task_start_in(task, &root->scope);
+    if (skua__load(&forker->fork_has_parent, relaxed) || (is_from_outside && root->pool))
+        skua__task_start_in(task, &root->scope);
     const uint64_t float_mode = skua__load(&forker->fork_float_mode, relaxed);
     if (SKUA__UNLIKELY(float_mode)) skua__float_mode_set(float_mode);
 

@@ -26,12 +26,12 @@ typedef struct SKUA__OVERLAY skua__task {
     skua__claim claim;
     int result;      /* of the wait; written by the claim's winner */
     unsigned pinned; /* it keeps its thread while this is not 0: its blocking sections, and cancel hooks that it runs */
-    unsigned worker_index;    /* of the worker that ran it last */
-    SKUA__ATOMIC(bool) dirty; /* its jobs may set it too, before their joins */
-    bool has_forked;          /* its outermost fork has yet to be joined */
-    bool fork_has_parent;     /* `parent` is set, for thieves: beside `root`, so that they read one cache line */
-    skua__parker parker;      /* for waits that keep the thread */
-    struct skua__task *root;  /* for a stolen job, the task whose keys and cancellation it shares */
+    unsigned worker_index;                  /* of the worker that ran it last */
+    SKUA__ATOMIC(bool) dirty;               /* its jobs may set it too, before their joins */
+    bool has_forked;                        /* its outermost fork has yet to be joined */
+    SKUA__ATOMIC(bool) fork_has_parent;     /* `parent` is set: beside `root`, so that thieves read one line */
+    skua__parker parker;                    /* for waits that keep the thread */
+    struct skua__task *root;                /* for a stolen job, the task whose keys and cancellation it shares */
     SKUA__ATOMIC(uint64_t) fork_float_mode; /* at its outermost fork, for its jobs */
     unsigned sections;                      /* depth of blocking sections */
     uint16_t typed_forks, typed_turn;       /* see skua__invoke_typed() */
@@ -41,6 +41,7 @@ typedef struct SKUA__OVERLAY skua__task {
     SKUA__ATOMIC(struct skua__key_value *) keys;
     SKUA__ATOMIC(uint64_t) id; /* 0 until asked for */
     SKUA__ATOMIC(const char *) name;
+    size_t open_forks; /* counted only on a plain thread */
 } skua__task;
 
 #define SKUA__SHIELD_OVER_DEADLINE (UINT64_C(1) << 32)

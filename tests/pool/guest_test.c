@@ -51,6 +51,19 @@ static void check_has_no_guest(skua_pool *pool) {
     finish_pool(pool);
 }
 
+Test(guest, is_no_thread_with_a_fork_open_even_if_its_first_is_joined) {
+    skua_job first;
+    skua_job second;
+    skua_fork(&first, do_nothing, NULL);
+    skua_fork(&second, do_nothing, NULL);
+    skua_join(&first);
+    check_has_no_guest(POOL(.workers = 1));
+    skua_join(&second);
+    skua_pool *pool = POOL(.workers = 1);
+    run_as_guest(pool, do_nothing);
+    finish_pool(pool);
+}
+
 Test(guest, is_not_taken_by_a_pool_with_hooks_bounds_or_a_hard_ceiling_on_spares) {
     check_has_no_guest(POOL(.workers = 1, .on_thread_start = do_nothing));
     check_has_no_guest(POOL(.workers = 1, .on_thread_stop = do_nothing));

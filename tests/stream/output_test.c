@@ -160,6 +160,28 @@ Test(writers, messages_of_tasks_and_threads_arrive_whole_and_in_order) {
     }
 }
 
+TASK(say_and_compute) {
+    say(stream, "late");
+    SPIN_UNTIL(finished);
+}
+
+TASK(compute_until_the_send_is_long_overdue) {
+    OK(skua_spawn(NULL, say_and_compute, NULL));
+    spin(SKUA_MS(200));
+}
+
+/* While both workers compute, the monitor fires the send's timer. */
+Test(batching, a_stalled_writers_bytes_go_once_another_worker_is_free) {
+    skua_pool *const pool = fixed_pool(2);
+    skua_stream *const peer = stream_on(open_stream(UNIX_STREAM));
+    OK(skua_spawn(pool, compute_until_the_send_is_long_overdue, NULL));
+    hear(peer, "late");
+    finished++;
+    close_stream(peer);
+    close_stream(stream);
+    finish_pool(pool);
+}
+
 /* ---- Peers that stall or go ---- */
 
 static size_t bytes_until_end(skua_fd *fd) {
