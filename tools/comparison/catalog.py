@@ -146,12 +146,6 @@ WORKLOADS = {workload.name: workload for workload in (
 # The peers' names for workloads that only Skua writes in a second way.
 PEER_NAMES = {"fib_typed": "fib", "chan_batch": "chan", **{name + FROM_MAIN: name for name in EVEN_LOOPS}}
 
-# The figures that README.md repeats.
-HEADLINES = {"spawn": "Spawn a task", "submit": "Submit from a plain thread", "fib": "Fork and join",
-             "future": "Start a future and get it", "pingpong": "Channel round trip", "chan": "Buffered channel",
-             "mutex": "A mutex that 64 tasks share", "limiter": "A limiter that 1,000 tasks share",
-             "timer": "Arm and cancel a timer", "http_cpu": "HTTP request, in CPU time"}
-
 # Why Skua is behind, for the figures where that follows from its design.
 REASONS = {
     "park_bytes": "A C stack cannot move, so it cannot start smaller than a page. Go's starts at 2 KiB.",
