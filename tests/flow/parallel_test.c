@@ -29,13 +29,6 @@ static void add_length(size_t begin, size_t end, void *total) {
     started++;
 }
 
-TEST_ON_WORKERS(loop, with_no_grain_a_huge_range_takes_few_calls, 1) {
-    atomic_size_t total = 0;
-    OK(skua_parallel_for(NULL, 0, SIZE_MAX, 0, add_length, &total));
-    CHECK(total == SIZE_MAX);
-    LE(started, 100);
-}
-
 /* All the work is in the first hundredth, and none of it ends until two ranges are in it. */
 static void meet_near_the_start(size_t begin, UNUSED size_t end, UNUSED void *arg) {
     if (begin >= MOST / 100) return;

@@ -151,6 +151,19 @@ static void beside_pieces_after_cheap_calls(void) {
 
 /* ---- Tasks that have yet to start ---- */
 
+static void count_call(size_t begin, size_t end, void *unused) {
+    (void)begin, (void)end, (void)unused;
+    measure_count(1);
+}
+
+/* The number of calls follows from how long the first takes, so it is exact only here. */
+static void a_quick_loop_takes_few_calls(void) {
+    create_pool(WORKERS);
+    OK(skua_parallel_for(pool, 0, SIZE_MAX, 0, count_call, NULL));
+    check_at_most("calls", replies, INT64_C(100) * WORKERS);
+    skua_pool_destroy(pool);
+}
+
 static void a_batch_keeps_to_its_workers(void) {
     create_pool(0);
     const int64_t began = sim_now;
@@ -344,6 +357,7 @@ static const scene scenes[] = {
     SCENE(beside_a_backlog),
     SCENE(beside_a_backlog_in_a_fixed_pool),
     SCENE(beside_pieces_after_cheap_calls),
+    SCENE(a_quick_loop_takes_few_calls),
     SCENE(a_batch_keeps_to_its_workers),
     SCENE(a_long_turn_gets_a_spare),
     SCENE(woken_tasks_let_a_new_one_start),
