@@ -2,6 +2,7 @@
 
 #include "base/minmax.h"
 #include "base/tuning.h"
+#include "os/sanitizer.h"
 
 #include <assert.h>
 
@@ -17,6 +18,7 @@ static skua__fiber *create(skua__fiber_store *store) {
                          skua__load(&store->count, relaxed) % SKUA__STACK_STAGGER_LINES;
     char *const top = stack->top - lines * SKUA__CACHE_LINE;
     skua__fiber *const fiber = (skua__fiber *)(void *)top;
+    (void)VALGRIND_MAKE_MEM_UNDEFINED(fiber, sizeof *fiber); /* the stack's last user may have had frames there */
     *fiber =
         (skua__fiber){.borrows_guard = stack->borrows_guard, .stack = stack, .store = store, .task.pool = store->pool};
     skua__store(&fiber->has_slow_entry, true, relaxed); /* it is CLEAN */
