@@ -69,13 +69,17 @@ static inline bool read_message(skua_stream *stream, uint32_t *next) {
 
 enum { STALL_BODY = 1000, STALL_MESSAGE = sizeof(header) + STALL_BODY };
 
-/* Writes as writer 0 until the peer's silence stops it. Returns how many messages. */
+/* Writes as writer 0 until the peer's silence stops it. Returns how many messages. A timeout proves that only if the
+ * task that sends had parked before it: until then, that task may merely be slow. */
 static inline uint32_t write_until_stalled(skua_stream *stream) {
     shrink_send_buffer(skua_stream_fd(stream));
-    for (uint32_t count = 0;; count++) {
+    for (uint32_t count = 0;;) {
+        const bool has_parked = stats_of(NULL).waiting > 0;
         const int status = write_message(stream, (header){0, count, STALL_BODY}, 5 * SHORT);
-        if (status == -ETIMEDOUT) return count;
+        if (status == -ETIMEDOUT && has_parked) return count;
+        if (status == -ETIMEDOUT) continue;
         OK(status);
+        count++;
         LT(count, 20000);
     }
 }
