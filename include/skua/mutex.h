@@ -154,6 +154,7 @@ SKUA_API int skua__call_once_slowly(skua_once *once, skua_once_fn *fn, void *arg
 
 /* The first word is 0 until a call has succeeded. Pairs with the store in src/sync/once.c. */
 SKUA__INLINE bool skua__once_is_done(skua_once *once) {
+    /* Unchecked acquire: no model runs a once. */
     return skua__load((SKUA__ATOMIC(uint64_t) *)(void *)once, acquire) != 0;
 }
 /** @endcond */

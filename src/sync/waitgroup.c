@@ -26,10 +26,13 @@ typedef struct SKUA__OVERLAY waitgroup {
 } waitgroup;
 static_assert(sizeof(waitgroup) <= sizeof(((skua_waitgroup *)0)->opaque), "it must fit the caller's storage");
 
+/* Pairs with each `done`. */
+SKUA__INLINE uint64_t load_word(const waitgroup *self) { return skua__load(&self->word, acquire); }
+
 /* Waits out steps 2 and 3. */
 static uint64_t read_word(const waitgroup *self) {
     for (unsigned round = 0;; skua__backoff(&round)) {
-        const uint64_t word = skua__load(&self->word, acquire); /* pairs with each `done` */
+        const uint64_t word = load_word(self);
         if (SKUA__LIKELY(word != WAITERS)) return word;
     }
 }
@@ -46,8 +49,7 @@ static SKUA__NOINLINE void add_slowly(waitgroup *self, size_t count) {
 
 void skua_waitgroup_add(skua_waitgroup *group, size_t count) {
     waitgroup *const self = (waitgroup *)group;
-    if (SKUA__UNLIKELY(!try_add(self, skua__load(&self->word, acquire), count)))
-        add_slowly(self, count); /* as read_word() */
+    if (SKUA__UNLIKELY(!try_add(self, load_word(self), count))) add_slowly(self, count);
 }
 
 static SKUA__NOINLINE void release_waiters(waitgroup *self) {
@@ -55,7 +57,7 @@ static SKUA__NOINLINE void release_waiters(waitgroup *self) {
     const skua__list claimed = skua__wait_queue_claim_all(&self->waiters);
     skua__lock_release(&self->lock);
     assert(skua__load(&self->word, relaxed) == WAITERS);
-    skua__store(&self->word, 0, release); /* pairs with read_word() */
+    skua__store(&self->word, 0, release); /* pairs with load_word() */
     skua__waiters_wake(claimed, 0);
 }
 
@@ -86,7 +88,6 @@ int skua__waitgroup_wait(skua_waitgroup *group, skua_duration timeout, const cha
 
 int skua_waitgroup_wait(skua_waitgroup *group, skua_duration timeout) {
     if (!group) return -EINVAL;
-    const bool is_zero = skua__load(&((waitgroup *)group)->word, acquire) == 0; /* pairs with each `done` */
-    if (is_zero && skua__wait_admits_at_once(SKUA__WAIT_FINISH, timeout)) return 0;
+    if (load_word((waitgroup *)group) == 0 && skua__wait_admits_at_once(SKUA__WAIT_FINISH, timeout)) return 0;
     return skua__waitgroup_wait(group, timeout, __func__);
 }
