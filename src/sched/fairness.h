@@ -13,8 +13,8 @@
  *   3. While the deque has a backlog, a task that spawns and then waits for more input, or yields, earns every entry a
  *      promotion to the front, oldest first. What a promoted task spawns is finished before the next promotion.
  *      So a stream runs first in, first out, and a recursion stays depth first.
- *   4. A task that waits for an unstarted future, which it did not spawn, earns them the same. Futures can only depend
- * on older ones, so with the newest first nearly every node of such a graph would park, and hold a stack.
+ *   4. A task that waits for an unstarted future, which it did not spawn, earns them the same. Futures mostly
+ *      depend on older ones, so with the newest first nearly every node of a graph would park, and hold a stack.
  *   5. The oldest entry is promoted every few milliseconds in any case. */
 #ifndef SKUA_SCHED_FAIRNESS_H
 #define SKUA_SCHED_FAIRNESS_H

@@ -110,8 +110,7 @@ static uintptr_t await_mail(skua__worker *worker, int64_t end, const SKUA__ATOMI
     enum { PAUSES_PER_CLOCK_READING = 16 };
     skua__sched *const sched = worker->sched;
     skua__shard *const shard = skua__worker_shard(worker);
-    /* Cleared now, when its cache miss delays no work. The registration orders this before the next claimant's store.
-     */
+    /* Now its cache miss delays no work. The registration orders this before the next claimant's store. */
     skua__store(&worker->mail, 0, relaxed);
     skua__bitmap_add(&sched->spinning, worker->index);
     if (skua__has_listed_work(worker, true)) end = 0; /* step 3 of sched/announce.h: search instead */

@@ -23,8 +23,7 @@ typedef enum skua__wake_order {
     SKUA__WAKE_LAST, /* it runs after those woken before it: for timers, sockets and crowds */
 } skua__wake_order;
 
-/* The first half of a wake, by `worker` or by a plain thread if that is NULL. True if the worker must queue the task.
- */
+/* The first half of a wake. `worker` is the caller's, or NULL. True if that worker must queue the task. */
 SKUA__INLINE bool skua__wake_begin(skua__worker *worker, skua__task *task, int result) {
     task->result = result;
     if (SKUA__UNLIKELY(!worker || task->pool != worker->pool || task->pinned)) {
