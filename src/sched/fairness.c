@@ -121,8 +121,8 @@ void skua__fairness_tick(skua__worker *worker, int64_t elapsed) {
     const bool has_woken = skua__deque_size(&worker->woken.fifo) > 0;
     /* The woken FIFO pays for the turns that it got first, and earns during all others. */
     const uint64_t turn = skua__worker_turns(worker);
-    const bool pays =
-        fairness->credited_turn == turn || (fairness->then == SKUA__QUEUE_WOKEN && fairness->ticked_turn != turn);
+    const bool pays = fairness->credited_turn == turn ||
+                      (fairness->then == SKUA__QUEUE_WOKEN && fairness->credited_turn > fairness->ticked_turn);
     const int64_t earned = pays ? -elapsed : elapsed + 1;
     fairness->woken_credit = has_woken ? skua__max(fairness->woken_credit + earned, (int64_t)0) : 0;
     fairness->ticked_turn = turn;

@@ -8,11 +8,14 @@
 #include "sched/steal.h"
 #include "sched/submit.h"
 
+/* After a long step the budget stays small for one tick's time. The quick steps of a switch would otherwise raise it,
+ * and the next long step would end with no tick, and be charged to the task after it. */
 static void renew_budget(skua__worker *worker, int64_t elapsed) {
     int32_t allowance = worker->ticks.allowance;
+    if (elapsed > SKUA__SLICE_NS) worker->ticks.grows_from = worker->now + SKUA__TICK_NS;
     if (elapsed / 2 > SKUA__TICK_NS)
         allowance = (int32_t)((int64_t)allowance * SKUA__TICK_NS / elapsed);
-    else if (elapsed < SKUA__TICK_NS)
+    else if (elapsed < SKUA__TICK_NS && worker->now >= worker->ticks.grows_from)
         allowance = skua__min(2 * allowance + SKUA__COST_START, SKUA__MAX_BUDGET);
     worker->ticks.allowance = allowance;
     skua__store(&worker->head.budget, allowance, relaxed);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORKERS = 2, SEEDS = 3 };
+enum { WORKERS = 2, SEEDS = 20 };
 
 #define PROMPT SKUA_US(2500) /* "about 2 ms" */
 #define PIECE SKUA_MS(5)
