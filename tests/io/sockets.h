@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -129,15 +131,23 @@ static inline void check_cancellation_ends(skua_group_fn *fn, void *arg) {
     finish_pool(pool);
 }
 
-static inline int entries_in(const char *path) {
-    DIR *const directory = opendir(path);
+/* A pool's threads read files in /proc and /sys at times of their own choosing. Those descriptors do not count. */
+static inline bool is_kept_open(int number) {
+    char path[32];
+    char target[8] = "";
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", number);
+    return readlink(path, target, sizeof target) > 0 && memcmp(target, "/proc/", strlen("/proc/")) != 0 &&
+           memcmp(target, "/sys/", strlen("/sys/")) != 0;
+}
+
+static inline int open_descriptors(void) {
+    DIR *const directory = opendir("/proc/self/fd");
     CHECK(directory);
     int count = 0;
-    for (const struct dirent *entry; (entry = readdir(directory));) count += entry->d_name[0] != '.';
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        count += entry->d_name[0] != '.' && is_kept_open((int)strtol(entry->d_name, NULL, 10));
     closedir(directory);
     return count;
 }
-
-static inline int open_descriptors(void) { return entries_in("/proc/self/fd"); }
 
 #endif

@@ -1,5 +1,6 @@
 /* This program has its own getaddrinfo(), so no name server is ever asked. */
 #include "io/sockets.h"
+#include "support/tasks.h"
 
 #include <netdb.h>
 #include <stdio.h>
@@ -138,7 +139,7 @@ Test(slow_resolver, holds_up_neither_timeouts_nor_destroy_and_its_threads_are_bo
     enum { CALLS = 2 * MAX_RESOLVERS };
     port = listen_on(&listener, LOOPBACK);
     skua_pool *const pool = fixed_pool(1);
-    const int threads = entries_in("/proc/self/task") - 2; /* the worker and the monitor */
+    const int threads = threads_named("").threads - 2; /* the worker and the monitor */
     for (int i = 0; i < CALLS; i++) OK(skua_spawn(pool, be_cancelled_on_a_slow_name, PTR(i)));
     for (int i = 0; i < CALLS; i++) OK(skua_spawn(pool, time_out_on_a_slow_name, PTR(CALLS + i)));
     AWAIT_EQ(finished, CALLS);
@@ -146,7 +147,7 @@ Test(slow_resolver, holds_up_neither_timeouts_nor_destroy_and_its_threads_are_bo
     skua_pool_destroy(pool);
     EQ(finished, 2 * CALLS);
     go = true;
-    AWAIT_EQ(entries_in("/proc/self/task"), threads);
+    AWAIT_EQ(threads_named("").threads, threads);
     EQ(ended, MAX_RESOLVERS); /* those that were given up in the queue were never asked */
     OK(connect_to("slow", LONG));
 }

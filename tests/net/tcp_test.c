@@ -173,11 +173,10 @@ TEST_BOTH(accept, fails_at_the_descriptor_limit_and_works_again_afterwards) {
 TASK(wait_short_of_descriptors) {
     struct rlimit limit;
     OK(getrlimit(RLIMIT_NOFILE, &limit));
-    const int lowest_free = dup(STDERR_FILENO);
-    OK(close(lowest_free));
     const int before = open_descriptors();
-    for (int spare = 0; spare < 3; spare++) {
-        OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)(lowest_free + spare), limit.rlim_max}));
+    for (int spare = 0, end = 0; spare < 3; spare++, end++) {
+        while (is_kept_open(end)) end++;
+        OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)end, limit.rlim_max}));
         EQ(skua_read(arg, &(char){0}, 1, HOUR), -EMFILE);
         OK(setrlimit(RLIMIT_NOFILE, &limit));
         EQ(open_descriptors(), before);
