@@ -54,8 +54,9 @@ GO, TOKIO, RAYON = ("go",), ("tokio",), ("rayon",)
 WAITING = (*GO, *TOKIO)
 FORKING = (*RAYON, "tbb")
 NOT_FORKING = (*WAITING, "openmp")
-EVEN_LOOPS = [f"loop_{size}{pauses}" for pauses in ("", "_paused") for size in ("1k", "30k", "1m")]
-FROM_MAIN = "_main"
+LOOP_SIZES = {"1k": 1000, "30k": 30_000, "1m": 1_000_000}  # floats
+PAUSED, FROM_MAIN = "_paused", "_main"
+EVEN_LOOPS = [f"loop_{size}{pauses}" for pauses in ("", PAUSED) for size in LOOP_SIZES]
 
 
 def ahead(name: str, peers: tuple[str, ...], ratio: float, others: tuple[str, ...] = ()) -> Workload:

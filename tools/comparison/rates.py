@@ -7,11 +7,13 @@ from typing import NamedTuple
 from . import debian, programs
 from .catalog import SKUA, title
 from .programs import ROOT, Program, call
+from .ratios import LEVEL_FROM, shown
 from .results import Cell, Saved, cpu_count
 from .runner import output_of
 from .tables import table
 
 MILLISECONDS = 400
+REACHABLE = 10**6  # tokens a second; a setting that asks for more times a call that does not wait
 UNITS = {"rate": "tokens/s", "cpu": "ns"}  # in the order that the programs print them
 
 
@@ -68,3 +70,21 @@ def section(study: Study) -> str:
             for setting, cell in zip(SETTINGS, study.cells)]
     return (f"{table(header, rows)}\n\nMedians of {len(first.samples[SKUA]['rate'])} runs. "
             f"{study.machine}, {first.date}.\n{first.listed_versions()}.")
+
+
+def summary(study: Study) -> str:
+    def delivered(side: str) -> str:
+        shares = [cell.median(side, "rate") / setting.per_second
+                  for setting, cell in zip(SETTINGS, study.cells) if setting.per_second <= REACHABLE]
+        return f"{min(shares):.2%} to {max(shares):.2%}"
+
+    return (f"Asked for up to {REACHABLE:,} tokens a second, `skua_rate` delivers {delivered(SKUA)} of them, and Go's "
+            f"`x/time/rate` {delivered('go')}. [The rate study](bench/README.md#rates) has the table and the method.")
+
+
+def losses(study: Study) -> list[str]:
+    behind = [ratio for cell in study.cells if (ratio := cell.ratio("go", "cpu")) < LEVEL_FROM]
+    if not behind:
+        return ["`skua_rate`'s CPU for a token is nowhere less than level with Go's."]
+    return [f"**`skua_rate`'s CPU for a token** is behind Go's in {len(behind)} of {len(study.cells)} "
+            f"[settings](bench/README.md#rates), at worst {shown(min(behind))}."]

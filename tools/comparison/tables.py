@@ -17,10 +17,18 @@ def bullets(items: list[str]) -> str:
                      for item in items)
 
 
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, 120, break_on_hyphens=False, break_long_words=False)
+
+
+def outcome_text(outcome: str) -> str:
+    return "**missed**" if outcome == "missed" else outcome
+
+
 def replace_section(document: str, name: str, content: str) -> str:
     begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
     before, _, rest = document.partition(begin)
     _, found, after = rest.partition(end)
     if not found:
         raise Failure(f"the document lacks the markers {begin} and {end}")
-    return f"{before}{begin}\n\n{content}\n\n{end}{after}"
+    return f"{before}{begin}\n{content}\n{end}{after}"

@@ -58,6 +58,18 @@ ROWS = {
                    "receive, destroy"),
 }
 
+# The rows of the table in BENCHMARKS.md. Every row that has a target is in one.
+SUMMARY = {
+    "A `parallel_for` of 64 pieces of 5 µs; of 50 µs": ("loop5", "loop50"),
+    "Uneven loops: front-loaded; a triangle; spikes": ("front", "triangle", "spikes"),
+    "Groups of four tasks, with a timeout": ("groups",),
+    "Requests from one pool to another": ("pools",),
+    "An echo server; with a connection for each request": ("echo", "connect"),
+    "Independent pairs of tasks; independent batches": ("pairs", "batches"),
+    "Mean lateness of 100 sleepers a worker": ("sleepers",),
+    "CPU of a load that needs two cores": ("light",),
+}
+
 # The costs that the sensitivity check doubles, one at a time.
 UNCERTAIN_COSTS = ("line_group", "line_socket", "line_remote", "wake_call", "wake_latency", "membarrier",
                    "membarrier_thread", "interrupt", "epoll_call", "epoll_lock")

@@ -1,13 +1,13 @@
 """The network study as Markdown."""
 
 from ..catalog import SKUA, title
-from ..ratios import LEVEL_FROM, Side, Verdict, best_of_each, shown
-from ..results import Cell, number, worker_count
-from ..tables import table
-from ..text import amount
+from ..ratios import LEVEL_FROM, Verdict, best_of_each, shown
+from ..results import Cell, worker_count
+from ..tables import outcome_text, paragraph, table
+from ..text import measured
 from .study import LOADS, Study
 
-FIGURES = {"cpu": "CPU a request", "p99": "p99"}
+FIGURES = {"cpu": "CPU", "p99": "p99"}
 
 
 def verdicts(cell: Cell) -> list[Verdict]:
@@ -20,30 +20,43 @@ def idle_note(study: Study) -> str:
     return f"Memory for each of {study.idle_connections:,} idle connections to the key-value servers: {each}."
 
 
-def section(study: Study) -> str:
-    def row(cell: Cell, verdict: Verdict) -> list[str]:
-        figure, others = verdict.figure, [name for name in cell.samples if name != SKUA]
-        return [f"{LOADS[cell.workload].title}: {FIGURES[figure]}", str(cell.workers),
-                f"{amount(Side(cell, SKUA), figure)} ±{cell.spread(SKUA, figure):.0%}",
-                ", ".join(f"{title(peer)} {number(cell.median(peer, figure))}" for peer in others),
-                f"**{shown(verdict.ratio)}** {title(verdict.comparison.peer.contender)}",
-                f"{verdict.goal}: {'**missed**' if verdict.outcome == 'missed' else verdict.outcome}"]
+def label(load: str, figure: str) -> str:
+    return f"{LOADS[load].title} {FIGURES[figure]}"
 
+
+def section(study: Study) -> str:
+    def entry(verdict: Verdict) -> str:
+        own, peer = verdict.comparison.own, verdict.comparison.peer
+        return (f"{measured(own, verdict.figure)}, {shown(verdict.ratio)} {title(peer.contender)}: "
+                f"{outcome_text(verdict.outcome)}")
+
+    rows: dict[str, list[Verdict]] = {}  # one for each worker count
+    for cell in study.cells:
+        for verdict in verdicts(cell):
+            rows.setdefault(label(cell.workload, verdict.figure), []).append(verdict)
     first = study.cells[0]
     versions = {name: version for cell in study.cells for name, version in cell.versions.items() if name.isalpha()}
     listed = "; ".join(f"{title(name)} {version.partition(',')[0]}" for name, version in versions.items())
     return "\n\n".join([
-        table(["Figure", "Workers", "Skua", "Others", "Ratio", "Target"],
-              [row(cell, verdict) for cell in study.cells for verdict in verdicts(cell)]),
-        idle_note(study),
-        f"Medians of {len(first.samples[SKUA]['cpu'])} runs. {study.machine}, {first.date}.\n{listed}."])
+        table(["For a request", "Target", *map(worker_count, dict.fromkeys(cell.workers for cell in study.cells))],
+              [[name, row[0].goal, *map(entry, row)] for name, row in rows.items()]),
+        paragraph(f"{idle_note(study)} Medians of {len(first.samples[SKUA]['cpu'])} runs. {study.machine}, "
+                  f"{first.date}. {listed}.")])
 
 
 def losses(study: Study) -> list[str]:
-    """Against any peer, whether or not a target names it."""
-    return [f"**{LOADS[cell.workload].title}: {FIGURES[figure]}** is {shown(found.ratio)} at "
-            f"{worker_count(cell.workers)}: {amount(found.own, figure)}, against {amount(found.peer, figure)} for "
-            f"{title(found.peer.contender)}."
-            for cell in study.cells for figure in LOADS[cell.workload].targets
-            if (found := best_of_each([cell], LOADS[cell.workload].peers, figure)) and found.ratio < LEVEL_FROM
-            ] or ["No figure is less than level with its best peer."]
+    """Against any peer, whether or not a target names it. A loss that the table shows is only named."""
+    named, others = [], []
+    for cell in study.cells:
+        load = LOADS[cell.workload]
+        for figure in load.targets:
+            found = best_of_each([cell], load.peers, figure)
+            if not found or found.ratio >= LEVEL_FROM:
+                continue
+            if found in (verdict.comparison for verdict in verdicts(cell)):
+                named.append(label(cell.workload, figure))
+            else:
+                others.append(f"{label(cell.workload, figure)} is {shown(found.ratio)} {title(found.peer.contender)} "
+                              f"at {worker_count(cell.workers)}")
+    listed = "; ".join([*dict.fromkeys(named), *others])
+    return [f"**At full load:** {listed}." if listed else "At full load, no figure is less than level."]

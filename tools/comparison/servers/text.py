@@ -2,11 +2,13 @@
 
 from ..catalog import SKUA, title
 from ..ratios import LEVEL_FROM
-from ..tables import bullets, table
+from ..tables import bullets, outcome_text, paragraph, table
 from .study import MIXES, PLAIN, UNITS, WHEN_READY, WORKERS, Study
 
-# The most that a figure of Skua's may be, by mix.
-TARGETS = {("compute", "p99"): 2, ("compute", "long_work_slower"): 10, ("block", "p99"): 0.12}
+# By mix and figure: its name on the page, the most that Skua's may be, and its unit.
+TARGETS = {("block", "p99"): ("While 1% block, p99", 0.12, " ms"),
+           ("compute", "p99"): ("While 1% compute, p99", 2, " ms"),
+           ("compute", "long_work_slower"): ("Their slow-down", 10, "%")}
 IDLE_TARGET = 500  # bytes, with skua_spawn_when_ready
 
 
@@ -18,13 +20,12 @@ def latency_table(study: Study) -> str:
     def entry(mix: str, server: str) -> str:
         if server not in study.samples[mix]:
             return ""
-        p50, p99, worst = (short(study.figure(mix, server, name)) for name in ("p50", "p99", "worst"))
         has_long_work = "long_work_slower" in study.samples[mix][server]
         slower = f" ({round(study.figure(mix, server, 'long_work_slower')):+}%)" if has_long_work else ""
-        return f"{p50} / **{p99}** / {worst}{slower}"
+        return short(study.figure(mix, server, "p99")) + slower
 
     servers = list(dict.fromkeys(server for each in study.samples.values() for server in each))
-    return table(["p50 / **p99** / worst, in ms (long work slower by)", *map(title, servers)],
+    return table(["p99 wait in ms (long work slower by)", *map(title, servers)],
                  [[MIXES[mix].title, *(entry(mix, server) for server in servers)] for mix in study.samples])
 
 
@@ -32,11 +33,8 @@ def notes(study: Study) -> list[str]:
     def each(values: dict[str, float], unit: str) -> str:
         return ", ".join(f"{title(server)} {short(value)} {unit}" for server, value in values.items())
 
-    def judged(mix: str, figure: str, most: float) -> str:
-        value = study.figure(mix, SKUA, figure)
-        what, unit = ("p99", " ms") if figure == "p99" else ("their slow-down", "%")
-        return (f"While {MIXES[mix].title}, {what} at most {most:g}{unit}: "
-                f"{'met' if value <= most else '**missed**'}, {value:.3g}{unit}")
+    def judged(what: str, value: float, most: float, unit: str) -> str:
+        return f"{what} at most {most:g}{unit}: {outcome_text('met' if value <= most else 'missed')}"
 
     found = []
     if "light" in study.samples:
@@ -45,10 +43,10 @@ def notes(study: Study) -> list[str]:
     if study.idle_bytes:
         found.append(f"**Memory for each of {study.idle_connections:,} idle connections**: "
                      f"{each(study.idle_bytes, 'bytes')}.")
-    targets = [judged(mix, figure, most) for (mix, figure), most in TARGETS.items() if mix in study.samples]
+    targets = [judged(what, study.figure(mix, SKUA, figure), most, unit)
+               for (mix, figure), (what, most, unit) in TARGETS.items() if mix in study.samples]
     if (idle := study.idle_bytes.get(WHEN_READY)) is not None:
-        targets.append(f"An idle connection with no task, at most {IDLE_TARGET} bytes: "
-                       f"{'met' if idle <= IDLE_TARGET else '**missed**'}, {idle:.0f}")
+        targets.append(judged("An idle connection with no task", idle, IDLE_TARGET, " bytes"))
     if targets:
         found.append(f"**Targets.** {'. '.join(targets)}.")
     return found
@@ -58,26 +56,38 @@ def section(study: Study) -> str:
     versions = "; ".join(f"{title(name)} {version.partition(',')[0]}" for name, version in study.versions.items())
     return "\n\n".join(filter(None, [
         latency_table(study), bullets(notes(study)),
-        f"Medians of {study.runs} runs of {study.seconds:g} s with {WORKERS} workers; the worst is that of all runs.\n"
-        f"{study.machine}, {study.date}. {versions}."]))
+        paragraph(f"Medians of {study.runs} runs of {study.seconds:g} s with {WORKERS} workers. {study.machine}, "
+                  f"{study.date}. {versions}.")]))
 
 
 def losses(study: Study) -> list[str]:
-    """Against the peers whose handlers, like Skua's, announce nothing."""
-    def behind(what: str, values: dict[str, float], unit: str, reason: str = "") -> list[str]:
-        best = min(PLAIN, key=values.__getitem__)
-        return [f"**{what}** is {short(values[SKUA])} {unit}, against {short(values[best])} for {title(best)}. "
-                f"{reason}"] if values[best] < LEVEL_FROM * values[SKUA] else []
+    """Against the peers whose handlers, like Skua's, announce nothing. What the section shows is only named."""
+    def is_behind(values: dict[str, float]) -> bool:
+        return min(values[server] for server in PLAIN) < LEVEL_FROM * values[SKUA]
 
     def figures(mix: str, name: str) -> dict[str, float]:
         return {server: study.figure(mix, server, name) for server in PLAIN}
 
-    return [*(loss for name, mix in MIXES.items()
-              for loss in behind(f'p99 in "{mix.title}"', figures(name, "p99"), "ms")),
-            *behind("A lightly loaded server's CPU for each request", figures("light", "cpu_per_request"), "µs"),
-            *behind("An idle connection that keeps its task", study.idle_bytes, "bytes",
-                    "A task that waits in a read holds a page of stack, and its page tables. "
-                    "`skua_spawn_when_ready` avoids that.")]
+    def against(values: dict[str, float]) -> str:
+        best = min(PLAIN, key=values.__getitem__)
+        return f"{values[SKUA]:.3g} ms, against {values[best]:.3g} for {title(best)}"
+
+    named = [f'p99 in "{mix.title}"' for name, mix in MIXES.items() if is_behind(figures(name, "p99"))]
+    slowed = [{server: 100 + percent for server, percent in figures(name, "long_work_slower").items()}
+              for name in MIXES if "long_work_slower" in study.samples[name][SKUA]]
+    if count := sum(map(is_behind, slowed)):
+        named.append(f"the long work's time in {count} of {len(slowed)} mixes")
+    if is_behind(figures("light", "cpu_per_request")):
+        named.append("CPU for each request under a light load")
+    sentences = [f"{'; '.join(named)}."] if named else []
+    sentences += [f'The {what} wait in "{mix.title}" is {against(figures(name, figure))}.'
+                  for figure, what in (("p50", "median"), ("worst", "worst")) for name, mix in MIXES.items()
+                  if is_behind(figures(name, figure))]
+    found = [f"**Servers**, with no slow handler announced: {' '.join(sentences)}"] if sentences else []
+    if is_behind(study.idle_bytes):
+        found.append("**An idle connection that keeps its task** holds a page of stack, and its page tables. "
+                     "`skua_spawn_when_ready` avoids that.")
+    return found
 
 
 def medians(study: Study) -> list[list[str]]:

@@ -1,10 +1,9 @@
 """The shape study as Markdown."""
 
 from ..catalog import SKUA
-from ..ratios import Side, shown
+from ..ratios import shown
 from ..results import worker_count
-from ..tables import bullets
-from ..text import amount
+from ..tables import paragraph
 from .study import CONTROL, GO, LEAST_TARGET, MEAN_TARGET, Study, behind, mean, rows
 
 
@@ -23,12 +22,14 @@ def summary(study: Study) -> list[str]:
 def section(study: Study) -> str:
     first = study.cells[0]
     control = f"The work inside the shapes, timed alone, is {shown(first.ratio(GO, CONTROL))}."
-    return (f"{bullets([*summary(study), control])}\n\n"
-            f"[docs/results/shapes.csv](docs/results/shapes.csv) has every row. Medians of "
-            f"{len(first.samples[SKUA][CONTROL])} runs.\n{study.machine}, {first.date}. {first.listed_versions()}.")
+    setup = (f"Medians of {len(first.samples[SKUA][CONTROL])} runs. {study.machine}, {first.date}. "
+             f"{first.listed_versions()}.")
+    return paragraph(" ".join([*summary(study), control, setup]))
 
 
 def losses(study: Study) -> list[str]:
-    return [f"**`{row.shape}`** is {shown(row.ratio)} at {worker_count(row.cell.workers)}: "
-            f"{amount(Side(row.cell, SKUA), row.shape)}, against {amount(Side(row.cell, GO), row.shape)} for Go."
-            for row in behind(study.cells)] or ["None."]
+    worst: dict[str, float] = {}
+    for row in behind(study.cells):
+        worst.setdefault(row.shape, row.ratio)
+    listed = ", ".join(f"`{shape}` {shown(ratio)}" for shape, ratio in worst.items())
+    return [f"**Go's shapes under {LEAST_TARGET}x**, at the worst count: {listed or 'none'}."]
