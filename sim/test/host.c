@@ -168,6 +168,8 @@ void skua__backoff(unsigned *round) {
         sched_yield();
 }
 
+void skua__backoff_after_collision(int64_t gap) { (void)gap; }
+
 void skua__lock_contended(skua__lock *lock) {
     for (unsigned round = 0; !skua__lock_try(lock);) skua__backoff(&round);
 }

@@ -1,5 +1,6 @@
 #include "base/lock.h"
 
+#include "base/minmax.h"
 #include "base/tuning.h"
 #include "os/clock.h"
 #include "os/futex.h"
@@ -29,7 +30,19 @@ void skua__backoff(unsigned *round) {
     ++*round;
 }
 
+/* Never inlined, so that a caller that has changed threads does not reuse the address of the thread-locals. */
+SKUA__NOINLINE void skua__backoff_after_collision(int64_t gap) {
+    static SKUA__THREAD_LOCAL int64_t pause, pause_end;
+    int64_t now = skua__clock_now();
+    if (now - pause_end < gap)
+        pause = skua__min(2 * pause + SKUA__FIRST_COLLISION_PAUSE_NS, SKUA__MAX_COLLISION_PAUSE_NS);
+    else
+        pause = skua__max((pause - SKUA__FIRST_COLLISION_PAUSE_NS) / 2, 0);
+    for (pause_end = now + pause; now < pause_end; now = skua__clock_now()) skua__spin_hint();
+}
+
 void skua__lock_contended(skua__lock *lock) {
+    skua__backoff_after_collision(SKUA__LOCK_COLLISION_NS);
     unsigned round = SKUA__BACKOFF_LONG;
     do {
         skua__backoff(&round);

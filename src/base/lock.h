@@ -23,7 +23,13 @@ enum { SKUA__BACKOFF_LONG = SKUA__BACKOFF_SHORT_ROUNDS };
  * first, then sleeps, so that a preempted thread of any priority gets to run. */
 void skua__backoff(unsigned *round);
 
-/* Whether some thread of the process is in one of those sleeps: a sign of preemption rather than of blocking. */
+/* Exponential back-off from one call to the next, for a thread that has met another at a lock or an atomic word.
+ *
+ * Threads that collide all the time mostly wait for each other's cache lines, and would be faster taking turns. So the
+ * pause doubles if the thread's last one ended less than `gap` ago, and otherwise halves. A rare collision has none. */
+void skua__backoff_after_collision(int64_t gap);
+
+/* Whether some thread of the process sleeps in skua__backoff(): a sign of preemption rather than of blocking. */
 bool skua__backoff_has_sleepers(void);
 
 void skua__lock_contended(skua__lock *lock);

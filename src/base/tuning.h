@@ -97,6 +97,14 @@ enum {
     SKUA__BACKOFF_SLEEP_DOUBLINGS = 7,
     /* How long after such a sleep a thread may still be waiting for a CPU. */
     SKUA__BACKOFF_LATE_WAKE_NS = 100000,
+    /* Collisions that come sooner than this lengthen a thread's pause: at a short lock, which includes one long round
+     * of skua__backoff(); and at a mutex or a counter, where a collision costs less. Between cores 200 ns apart, the
+     * first takes `service` from 195 to 70 ms; at 3 us it gains nothing. */
+    SKUA__LOCK_COLLISION_NS = 5000,
+    SKUA__WORD_COLLISION_NS = 2000,
+    /* The pause's range. With half the longest, `service` and `limiter` are 15% to 25% slower. */
+    SKUA__FIRST_COLLISION_PAUSE_NS = 1500,
+    SKUA__MAX_COLLISION_PAUSE_NS = 48000,
     /* Rounds of skua__backoff() before a mutex's locker parks: enough to outlast a short critical section. */
     SKUA__MUTEX_SPIN_ROUNDS = 4,
     /* A waiter that has waited this long, and loses again, is handed the mutex. Each hand-off costs a switch.

@@ -192,5 +192,9 @@ int skua_select(skua_case *cases, size_t count, skua_duration timeout) {
     if (SKUA__UNLIKELY(status < 0)) return status;
     const int index = skua__pick_index(pick);
     if (SKUA__LIKELY(index >= 0 && skua__chan_case_try(&cases[index]))) return index;
+    /* Several channels must be seen not ready at one moment, which takes their locks. */
+    if (timeout == SKUA_NOWAIT && count == 1 && cases->chan &&
+        skua__chan_poll_failure(cases->chan, cases->send) == -ETIMEDOUT)
+        return -ETIMEDOUT;
     return skua__select_channels(cases, count, timeout);
 }

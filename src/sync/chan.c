@@ -85,13 +85,6 @@ void skua_chan_destroy(skua_chan *chan) {
 
 static skua__wait_kind kind_of(bool is_send) { return is_send ? SKUA__WAIT_GIVE : SKUA__WAIT_TAKE; }
 
-/* The error of a call that does not wait, if that is plain without the lock; else 0. So polling writes nothing. */
-SKUA__INLINE int poll_failure(const skua_chan *chan, bool is_send) {
-    if (skua__chan_is_closed(chan)) return is_send || skua__chan_length(chan) == 0 ? -EPIPE : 0;
-    /* A buffer of one looks empty while a receiver refills it from a waiting sender. */
-    return skua__chan_looks_ready(chan, is_send) || (!is_send && chan->capacity == 1) ? 0 : -ETIMEDOUT;
-}
-
 /* The steps of sync/chan.h, for a caller that holds the lock. */
 SKUA__INLINE int step_and_unlock(skua_chan *chan, bool is_send, void *element, skua_duration timeout) {
     const skua__chan_step step = skua__chan_try(chan, is_send, element);
@@ -148,7 +141,7 @@ static SKUA__NOINLINE int transfer_contended(skua_chan *chan, void *element, sku
 SKUA__INLINE int transfer(skua_chan *chan, bool is_send, void *element, skua_duration timeout) {
     if (SKUA__UNLIKELY(!chan || !skua__chan_accepts(chan, element))) return -EINVAL;
     if (timeout == SKUA_NOWAIT) {
-        const int failure = poll_failure(chan, is_send);
+        const int failure = skua__chan_poll_failure(chan, is_send);
         if (failure) return failure;
     } else if (SKUA__UNLIKELY(!skua__wait_admits_at_once(kind_of(is_send), timeout))) {
         return transfer_slowly(chan, element, timeout, is_send);

@@ -137,6 +137,13 @@ SKUA__INLINE bool skua__chan_looks_ready(const skua_chan *chan, bool is_send) {
     return (int)skua__chan_buffer_is_ready(chan, is_send) | skua__load(&chan->ready_hints[is_send], relaxed);
 }
 
+/* The error of a call that does not wait, if that is plain without the lock; else 0. So polling writes nothing. */
+SKUA__INLINE int skua__chan_poll_failure(const skua_chan *chan, bool is_send) {
+    if (skua__chan_is_closed(chan)) return is_send || skua__chan_length(chan) == 0 ? -EPIPE : 0;
+    /* A buffer of one looks empty while a receiver refills it from a waiting sender. */
+    return skua__chan_looks_ready(chan, is_send) || (!is_send && chan->capacity == 1) ? 0 : -ETIMEDOUT;
+}
+
 /* `bytes` do not go past the buffer's end. */
 SKUA__INLINE size_t skua__chan_advance(const skua_chan *chan, size_t offset, size_t bytes) {
     return offset + bytes == chan->buffer_size ? 0 : offset + bytes;

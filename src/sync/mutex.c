@@ -81,6 +81,8 @@ static bool spin(skua__mutex *self) {
     for (unsigned round = 0;
          round < SKUA__MUTEX_SPIN_ROUNDS && !(skua__load(&self->word, relaxed) & (WAITERS | WAKING));) {
         skua__backoff(&round);
+        if (skua__load(&self->word, relaxed) & LOCKED) continue; /* a holder that is parked is no collision */
+        skua__backoff_after_collision(SKUA__WORD_COLLISION_NS);
         if (try_lock(self)) return true;
     }
     return false;

@@ -45,8 +45,11 @@ SKUA__INLINE void repair_after_fork(rwlock *self) {
 
 /* R1: counts the caller in and returns 0, or returns the state that keeps it out. */
 SKUA__INLINE uint64_t try_read_lock(rwlock *self, uint64_t state) {
-    while (SKUA__LIKELY(!(state & (WRITER | SPINLOCK))))
+    while (SKUA__LIKELY(!(state & (WRITER | SPINLOCK)))) {
         if (skua__cas(&self->word, &state, state + ONE_READER, acquire, relaxed)) return 0; /* pairs with W4 */
+        skua__backoff_after_collision(SKUA__WORD_COLLISION_NS);
+        state = skua__load(&self->word, relaxed);
+    }
     return state;
 }
 

@@ -43,6 +43,7 @@ SKUA__INLINE bool try_add(waitgroup *self, uint64_t word, size_t count) {
 }
 
 static SKUA__NOINLINE void add_slowly(waitgroup *self, size_t count) {
+    skua__backoff_after_collision(SKUA__WORD_COLLISION_NS);
     for (uint64_t word; !try_add(self, word = read_word(self), count);)
         if (count > MAX_COUNT - word / ONE) skua__fatal("skua_waitgroup_add", "the count overflows");
 }

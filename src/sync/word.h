@@ -42,6 +42,7 @@ SKUA__INLINE uint64_t skua__word_spin_lock(skua__word *word) {
     for (unsigned round = SKUA__BACKOFF_LONG;; skua__backoff(&round)) {
         const uint64_t state = skua__load(word, relaxed);
         if (SKUA__LIKELY(skua__word_try_spin_lock(word, state))) return state;
+        if (round == SKUA__BACKOFF_LONG) skua__backoff_after_collision(SKUA__LOCK_COLLISION_NS);
     }
 }
 

@@ -102,6 +102,8 @@ void skua__backoff(unsigned *round) {
     relacy_yield();
 }
 
+void skua__backoff_after_collision(int64_t gap) { (void)gap; }
+
 unsigned skua__process_generation; /* hidden, so this library needs its own */
 
 void skua__lock_contended(skua__lock *lock) {
