@@ -58,10 +58,9 @@ enum {
     SKUA__POLL_BATCH = 128,
     /* A deque with more jobs than this is a flat loop of forks, not a recursion. */
     SKUA__RECURSION_DEPTH = 32,
-    /* A steal paid if it kept the thief busy for a fixed cost and a cost for each turn, or else for a long time. */
+    /* A steal paid if it kept the thief busy for a fixed cost, and a cost for each entry that it moved. */
     SKUA__STEAL_COST_NS = 2000,
-    SKUA__STOLEN_TURN_COST_NS = 100,
-    SKUA__LONG_STEAL_NS = 200000,
+    SKUA__STOLEN_ENTRY_COST_NS = 100,
     /* After this many steals in a row that did not pay, the victim stops announcing its work for a time that doubles.
      * At the longest, the wake call of each retry costs the victim under 1%. */
     SKUA__FUTILE_STEALS = 3,

@@ -119,11 +119,9 @@ void skua__judge_steal(skua__worker *worker, bool has_run_out) {
     skua__worker *const victim = steal->victim;
     if (!victim) return;
     const int64_t ran = worker->now - steal->time;
-    if (!has_run_out && ran <= SKUA__LONG_STEAL_NS) return;
+    if (!has_run_out && ran <= steal->cost) return;
     steal->victim = NULL;
-    const int64_t cost =
-        SKUA__STEAL_COST_NS + SKUA__STOLEN_TURN_COST_NS * (int64_t)(skua__worker_turns(worker) - steal->turns);
-    if (ran <= skua__min(cost, SKUA__LONG_STEAL_NS))
+    if (ran <= steal->cost)
         report_futile_steal(victim, steal->victim_progress, worker->now);
     else if (skua__load(&victim->mute.futile_steals, relaxed))
         skua__store(&victim->mute.futile_steals, 0, relaxed);
@@ -136,8 +134,9 @@ static bool steal_and_note(skua__worker *worker, skua__worker *victim, bool take
     const uint64_t progress = is_suspect ? progress_of(victim) : 0;
     const bool has_stolen = steal_from_worker(worker, victim, takes_long_work);
     worker->now = skua__clock_now();
+    const int64_t cost = SKUA__STEAL_COST_NS + SKUA__STOLEN_ENTRY_COST_NS * skua__worker_queued(worker);
     if (has_stolen)
-        worker->last_steal = (skua__last_steal){victim, worker->now, skua__worker_turns(worker), progress};
+        worker->last_steal = (skua__last_steal){victim, worker->now, cost, progress};
     else if (takes_long_work)
         report_futile_steal(victim, skua__worker_has_work(victim) ? progress : 0, worker->now);
     return has_stolen;

@@ -86,7 +86,8 @@ typedef struct skua__ticks {
 typedef struct skua__last_steal {
     skua__worker *victim; /* or NULL */
     int64_t time;
-    uint64_t turns, victim_progress;
+    int64_t cost; /* it has paid once it has kept the thief busy for this long */
+    uint64_t victim_progress;
 } skua__last_steal;
 
 /* sched/idle.c. A gap is the time from running out of work to finding more. */
