@@ -137,7 +137,8 @@ static skua__stack_mapping *grow(skua__stack_arena *arena) {
         skua__lock_take(&arena->lock);
         if (mapping) {
             arena->capacity += mapping->capacity;
-            skua__list_append(&arena->open, &mapping->node);
+            /* First, even if another has opened meanwhile: a mapping that is never taken from is never unmapped. */
+            skua__list_prepend(&arena->open, &mapping->node);
         }
     }
     skua__lock_release(&arena->growth_lock);
