@@ -24,5 +24,5 @@ def study(**go):
 mean, least = text.summary(study(a=90, b=1000))
 assert "**3.00x**, over 2 shapes" in mean and mean.endswith(": met.") and least.endswith(": met.")
 assert all(line.endswith("**missed**.") for line in text.summary(study(a=89, b=400)))
-assert text.losses(study(a=89, b=400)) == ["**`a`** is 0.89x at 1 worker: 100 ns, against 89.0 ns for Go."]
+assert text.losses(study(a=89, b=400)) == ["**Go's shapes under 0.9x**, at the worst count: `a` 0.89x."]
 END
