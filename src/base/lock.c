@@ -32,7 +32,8 @@ void skua__backoff(unsigned *round) {
 
 /* Never inlined, so that a caller that has changed threads does not reuse the address of the thread-locals. */
 SKUA__NOINLINE void skua__backoff_after_collision(int64_t gap) {
-    static SKUA__THREAD_LOCAL int64_t pause, pause_end;
+    static SKUA__THREAD_LOCAL int64_t pause;
+    static SKUA__THREAD_LOCAL int64_t pause_end;
     int64_t now = skua__clock_now();
     if (now - pause_end < gap)
         pause = skua__min(2 * pause + SKUA__FIRST_COLLISION_PAUSE_NS, SKUA__MAX_COLLISION_PAUSE_NS);

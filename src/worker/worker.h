@@ -76,7 +76,7 @@ typedef struct skua__fairness {
 
 /* sched/tick.c */
 typedef struct skua__ticks {
-    int32_t allowance; /* the budget between ticks */
+    int32_t allowance;  /* the budget between ticks */
     int64_t grows_from; /* the time before which `allowance` does not grow */
     int64_t next_poll;
     int64_t large_at; /* when a queue was last seen to need the room that it has grown to */
