@@ -151,8 +151,8 @@ enum {
     /* Between a spinning worker's checks of whether the pool has drained, while someone waits for that. */
     SKUA__DRAIN_CHECK_NS = 100000,
     /* A wheel that has fired next fires at a multiple of this, so that a dense series of timers shares its wake-ups.
-     * A power of two. */
-    SKUA__TIMER_GRID_NS = 1 << 17,
+     * Such timers are half of this late on average. Halving it costs their wake-ups about 35% more CPU. */
+    SKUA__TIMER_GRID_NS = 100000,
     /* Queues that a burst has grown shrink once they have been small for this long. */
     SKUA__QUEUE_TRIM_NS = 100000000,
     /* Between attempts to get memory for a stack. */

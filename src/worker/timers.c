@@ -7,7 +7,8 @@
 /* A wheel that has fired stays quiet until a point of the grid, so that a dense series shares its wake-ups, on all
  * wheels alike. A timer that comes after a pause is exact. */
 static int64_t end_of_quiet(int64_t fired_at) {
-    return skua__clock_add(fired_at, SKUA__TIMER_GRID_NS / 4) | (SKUA__TIMER_GRID_NS - 1);
+    const int64_t earliest = skua__clock_add(fired_at, SKUA__TIMER_GRID_NS / 4);
+    return skua__clock_add(earliest, SKUA__TIMER_GRID_NS - 1 - earliest % SKUA__TIMER_GRID_NS);
 }
 
 void skua__timers_init(skua__timers *timers, skua__cluster *cluster, unsigned place) {
