@@ -46,11 +46,13 @@
 
 #define SKUA_VERSION "0.1.0" /**< The version of these headers. */
 
-/* A call through the PLT would cost one more jump, which is 5% of a channel operation. */
+#define SKUA__EXPORT __attribute__((visibility("default")))
+
+/* For functions. A call through the PLT would cost one more jump, which is 5% of a channel operation. */
 #if __has_attribute(noplt)
-#define SKUA_API __attribute__((visibility("default"), noplt))
+#define SKUA_API SKUA__EXPORT __attribute__((noplt))
 #else
-#define SKUA_API __attribute__((visibility("default")))
+#define SKUA_API SKUA__EXPORT
 #endif
 
 #ifdef __cplusplus

@@ -5,7 +5,7 @@
 static_assert(sizeof(skua__task) + sizeof(skua__sampler) <= SKUA__THREAD_STORAGE_SIZE, "see skua__thread_sampler()");
 
 /* Exported, because the inline fork and join read it; and only ever from assembly. */
-__attribute__((visibility("default"), used)) SKUA__THREAD_LOCAL skua__worker *skua__this_worker;
+SKUA__EXPORT __attribute__((used)) SKUA__THREAD_LOCAL skua__worker *skua__this_worker;
 
 static SKUA__NOINLINE void set_here(skua__worker *worker) { skua__this_worker = worker; }
 

@@ -50,7 +50,7 @@ inline void print_exception(const std::exception_ptr &error) {
 }
 
 /* Visible, so that the libraries of a process share one. */
-SKUA_API inline std::atomic<lost_exception_handler> on_lost_exception{print_exception};
+SKUA__EXPORT inline std::atomic<lost_exception_handler> on_lost_exception{print_exception};
 
 /* A cancellation is not reported: it is the result of another failure, or was asked for. */
 [[gnu::cold]] inline void report_lost(const std::exception_ptr &error) noexcept {
