@@ -46,6 +46,13 @@ static void destroy_busy_pool(const setting *at) {
     skua_pool_destroy(pool);
 }
 
+static void resize_pool(const setting *at) {
+    skua_pool *pool = NULL;
+    MUST(skua_pool_create(&pool, &(skua_pool_options){.workers = (unsigned)at->workers}));
+    for (long i = 1; i <= at->size; i++) MUST(skua_pool_set_workers(pool, (unsigned)(at->workers + i % 2)));
+    skua_pool_destroy(pool);
+}
+
 static void get_stats(const setting *at) {
     skua_pool_stats stats;
     for (long i = 0; i < at->size; i++) skua_pool_get_stats(at->pool, &stats);
@@ -201,6 +208,7 @@ const use sched_uses[] = {
     {"deadline", push_deadlines, 0},
     {"pool_bounded", use_bounded_pool, 0},
     {"pool_destroy_busy", destroy_busy_pool, 0},
+    {"pool_set_workers", resize_pool, 1000},
     {"pool_get_stats", get_stats, 0},
     {"pool_get_delays", get_delays, 0},
     {"waitgroup_park", park_tasks, 0},

@@ -1,4 +1,5 @@
 /* Buffered streams. */
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "calls/calls.h"
@@ -84,12 +85,25 @@ static void ask_at_once(skua_stream *near, const setting *at) {
         check(skua_stream_read_until(near, reply, LINE, "\r\n", SKUA_SEC(10)) == LINE, "the echo");
 }
 
+static void ask_and_select(skua_stream *near, const setting *at) {
+    char reply[LINE];
+    skua_case input = {.fd = skua_stream_fd(near), .events = POLLIN};
+    write_lines(near, at);
+    for (ssize_t left = at->size * LINE; left > 0;) {
+        if (!skua_stream_has_input(near)) MUST(skua_select(&input, 1, SKUA_SEC(10)));
+        const ssize_t size = skua_stream_read(near, reply, LINE, SKUA_SEC(10));
+        check(size > 0, "the echo");
+        left -= size;
+    }
+}
+
 static void use_write(const setting *at) { talk_to(at, discard, write_lines); }
 static void use_writers(const setting *at) { talk_to(at, discard, write_from_tasks); }
 static void use_flush(const setting *at) { talk_to(at, discard, flush_lines); }
 static void use_writev(const setting *at) { talk_to(at, discard, write_kibibytes); }
 static void use_round_trips(const setting *at) { talk_to(at, echo_lines, ask_in_turn); }
 static void use_pipeline(const setting *at) { talk_to(at, echo_lines, ask_at_once); }
+static void use_select(const setting *at) { talk_to(at, echo_lines, ask_and_select); }
 
 const use stream_uses[] = {
     {"stream_write", use_write, 0},
@@ -98,5 +112,6 @@ const use stream_uses[] = {
     {"stream_writev_kib", use_writev, MAX_KIB},
     {"stream_round_trip", use_round_trips, 1000},
     {"stream_pipeline", use_pipeline, 1000},
+    {"stream_select_read", use_select, 1000},
     {0},
 };
