@@ -126,7 +126,6 @@ void skua__fairness_tick(skua__worker *worker, int64_t elapsed) {
     const int64_t earned = pays ? -elapsed : elapsed + 1;
     fairness->woken_credit = has_woken ? skua__max(fairness->woken_credit + earned, (int64_t)0) : 0;
     fairness->ticked_turn = turn;
-    fairness->woken_end = skua__load(&worker->woken.fifo.bottom, relaxed);
 
     fairness->then = fairness->woken_credit > 0 ? SKUA__QUEUE_WOKEN : SKUA__QUEUE_NONE;
     if (fairness->first != SKUA__QUEUE_NONE && fairness->first != SKUA__QUEUE_WOKEN)

@@ -5,8 +5,7 @@
  * FIFO, the yielded FIFO. That order could starve any but the first, so each tick may override it:
  *
  *   1. The woken FIFO goes first for as long as it has had to wait. So it gets at least half of the time, and a woken
- *      task waits for about one other turn, however long that is. Those who have joined it since the tick do not go
- *      first: a chain of tasks that wake each other would keep it full, and each would find its data cold.
+ *      task waits for about one other turn, however long that is.
  *   2. Otherwise the other queues, and the shard's injector, get one turn each in rotation.
  *
  * Newest first suits a recursion, but would starve the oldest of a stream of spawns, such as an accept loop's:

@@ -48,8 +48,7 @@ SKUA__INLINE skua__node *skua__take_runnable_node(skua__worker *worker) {
     if (SKUA__UNLIKELY(first != SKUA__QUEUE_NONE)) {
         if (first == SKUA__QUEUE_DEQUE && skua__worker_has_unstarted(worker)) return NULL;
         if (first == SKUA__QUEUE_YIELDED) fifo = &worker->yielded;
-        skips_next = first == SKUA__QUEUE_WOKEN ? skua__load(&fifo->top, relaxed) < worker->fairness.woken_end
-                                                : first == SKUA__QUEUE_YIELDED && skua__deque_size(fifo) > 0;
+        skips_next = first >= SKUA__QUEUE_YIELDED && skua__deque_size(fifo) > 0;
         if (first == SKUA__QUEUE_WOKEN && !skips_next) worker->fairness.then = SKUA__QUEUE_NONE;
         if (first == SKUA__QUEUE_WOKEN && skips_next) worker->fairness.credited_turn = skua__worker_turns(worker) + 1;
         worker->fairness.first = worker->fairness.then;

@@ -63,7 +63,6 @@ typedef struct skua__fairness {
     uint64_t ticked_turn;    /* `turns` at the last tick */
     uint64_t credited_turn;  /* the last turn that the woken FIFO got out of order */
     int64_t woken_credit;    /* time that the woken FIFO is owed */
-    int64_t woken_end;       /* its `bottom` at the last tick: only earlier entries have had to wait */
     int64_t promotions_owed; /* for spawns that were part of a stream */
     int64_t promoted_at;     /* deque entries from this index on descend from the last promotion */
     int64_t backlog_since, next_promotion;

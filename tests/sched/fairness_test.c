@@ -105,6 +105,66 @@ Test(fairness, a_loop_of_loops_too_short_to_split_starves_nothing) {
     check_starves_nothing(keep_looping_over_one_index);
 }
 
+/* Two tasks that wake each other in turn, and each compute for their own time. */
+typedef struct pair {
+    skua_chan *chan;
+    skua_duration sender_work, receiver_work;
+} pair;
+
+TASK(receive_until_closed) {
+    const pair *const self = arg;
+    while (skua_chan_recv(self->chan, NULL, SKUA_FOREVER) == 0) spin(self->receiver_work);
+}
+
+TASK(send_until_stopped) {
+    const pair *const self = arg;
+    OK(skua_spawn(NULL, receive_until_closed, arg));
+    for (int sent = 0; !go; sent++) {
+        OK(skua_chan_send(self->chan, NULL, SKUA_FOREVER));
+        spin(self->sender_work);
+        if (sent == 4) started++;
+    }
+    OK(skua_chan_close(self->chan));
+}
+
+TASK(keep_sleeping) {
+    while (!go) OK(skua_sleep(SKUA_US(50)));
+}
+
+TASK(spawn_yield_and_finish) {
+    OK(skua_spawn(NULL, finish, NULL));
+    for (int i = 0; i < 3; i++) skua_yield();
+    finished++;
+}
+
+enum { MOST_PAIRS = 3 };
+
+static void check_pairs_starve_nothing(int count, pair each, bool has_sleeper) {
+    pair pairs[MOST_PAIRS];
+    go = false;
+    started = finished = 0;
+    pool = fixed_pool(1);
+    if (has_sleeper) OK(skua_spawn(pool, keep_sleeping, NULL));
+    for (int i = 0; i < count; i++) {
+        pairs[i] = each;
+        OK(skua_chan_create(&pairs[i].chan, 0, 0));
+        OK(skua_spawn(pool, send_until_stopped, &pairs[i]));
+    }
+    AWAIT_EQ(started, count);
+    OK(skua_spawn(pool, spawn_yield_and_finish, NULL));
+    AWAIT_EQ(finished, 2);
+    go = true;
+    finish_pool(pool);
+    for (int i = 0; i < count; i++) skua_chan_destroy(pairs[i].chan);
+}
+
+Test(fairness, pairs_that_wake_each_other_starve_nothing) {
+    const skua_duration work[] = {0, SKUA_US(10), SKUA_US(300)};
+    for (int count = 1; count <= MOST_PAIRS; count++)
+        for (int mix = 0; mix < 3 * 3 * 2; mix++)
+            check_pairs_starve_nothing(count, (pair){NULL, work[mix % 3], work[mix / 3 % 3]}, mix >= 3 * 3);
+}
+
 /* By turns rather than by the clock, which runs on while the task is not running. */
 TASK(outlast_a_few_slices) {
     LE(++started - finished, 40);
