@@ -37,8 +37,10 @@ SKUA__NOINLINE void skua__backoff_after_collision(int64_t gap) {
     int64_t now = skua__clock_now();
     if (now - pause_end < gap)
         pause = skua__min(2 * pause + SKUA__FIRST_COLLISION_PAUSE_NS, SKUA__MAX_COLLISION_PAUSE_NS);
-    else
+    else if (now - pause_end < SKUA__RARE_COLLISION_NS)
         pause = skua__max((pause - SKUA__FIRST_COLLISION_PAUSE_NS) / 2, 0);
+    else
+        pause = 0;
     for (pause_end = now + pause; now < pause_end; now = skua__clock_now()) skua__spin_hint();
 }
 

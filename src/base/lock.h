@@ -47,6 +47,12 @@ static inline void skua__lock_take(skua__lock *lock) {
     if (SKUA__UNLIKELY(!skua__lock_try(lock))) skua__lock_contended(lock);
 }
 
+/* For a caller that holds other locks, and will take this one next: waits without the pause that follows a collision.
+ */
+static inline void skua__lock_await_release(const skua__lock *lock) {
+    for (unsigned round = 0; skua__load(&lock->held, relaxed) == skua__lock_held_value();) skua__backoff(&round);
+}
+
 /* The rest of skua__lock_take_or_inherit(), after an exchange that returned `holder`. */
 static inline bool skua__lock_inherit_or_wait(skua__lock *lock, uint32_t holder) {
     if (SKUA__LIKELY(!holder)) return false;

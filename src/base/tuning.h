@@ -101,6 +101,8 @@ enum {
      * first takes `service` from 195 to 70 ms; at 3 us it gains nothing. */
     SKUA__LOCK_COLLISION_NS = 5000,
     SKUA__WORD_COLLISION_NS = 2000,
+    /* A collision that comes later than this has no pause. */
+    SKUA__RARE_COLLISION_NS = 500000,
     /* The pause's range. With half the longest, `service` and `limiter` are 15% to 25% slower. */
     SKUA__FIRST_COLLISION_PAUSE_NS = 1500,
     SKUA__MAX_COLLISION_PAUSE_NS = 48000,

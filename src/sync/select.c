@@ -49,6 +49,7 @@ SKUA__INLINE bool lock_all(const entry *entries, size_t count) {
     bool is_ready = false;
     for (const entry *each = entries; each < entries + count; each++) {
         if (each == entries || each->chan != each[-1].chan) {
+            if (each != entries) skua__lock_await_release(&each->chan->lock);
             skua__chan_lock(each->chan);
             skua__chan_drop_ended(each->chan);
         }
