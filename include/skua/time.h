@@ -5,7 +5,7 @@
  * returns `-ETIMEDOUT`. A negative timeout has already run out: the call returns `-ETIMEDOUT` without trying. A passed
  * deadline gives `-ETIMEDOUT` too.
  *
- * An isolated sleep, timeout or timer is due at its exact time. A dense series shares wake-ups on a grid of 131
+ * An isolated sleep, timeout or timer is due at its exact time. A dense series shares wake-ups on a grid of 100
  * microseconds, so each may be that much later, or a little more. When long computations hold every worker, a task
  * that is due waits about 2 ms for a spare; in a fixed pool, until one of them waits, yields or returns.
  */

@@ -7,7 +7,7 @@ from pathlib import Path
 
 READING_ORDER = ("base pool task time fork parallel future group timer limiter rate chan mutex waitgroup "
                  "io stream tls process test").split()
-PLUMBING = re.compile(r"SKUA_(\w+_H|API|INLINE_API|SMALL_API|BEGIN_DECLS|END_DECLS)")
+PLUMBING = re.compile(r"SKUA_(\w+_H|_EXPORT|API|INLINE_API|SMALL_API|BEGIN_DECLS|END_DECLS)")
 
 HIDDEN = re.compile(r" */\*\* @cond \*/.*?/\*\* @endcond \*/\n", re.DOTALL)
 BEFORE = r"(?:/\*\* (?P<before>(?:(?!\*/).)*)\*/\n)?"
