@@ -29,7 +29,7 @@ static long long parse_positive(const char *text) {
 }
 
 static bool list_has_cpu(char *list) {
-    for (const char *item; (item = strsep(&list, ",\n"));) {
+    for (const char *item; (item = strsep(&list, ","));) {
         if (strcmp(item, "cpu") == 0) return true;
     }
     return false;
@@ -58,12 +58,12 @@ static bool read_setting(const char *directory, const char *name, char *text, si
     return found;
 }
 
-static FILE *open_process_file(const char *root, const char *name) {
+static char *read_process_file(const char *root, const char *name) {
     char *path = NULL;
     if (asprintf(&path, "%s/proc/self/%s", root, name) < 0) return NULL;
-    FILE *file = fopen(path, "re");
+    char *const text = skua__file_read_all(path);
     free(path);
-    return file;
+    return text;
 }
 
 static unsigned directory_cpus(const char *directory, cgroup_version version) {
@@ -117,36 +117,29 @@ static bool parse_mount(char *line, cgroup_version version, cgroup_mount *out) {
 }
 
 static unsigned group_cpus(const char *root, const char *group, cgroup_version version) {
-    FILE *mounts = open_process_file(root, "mountinfo");
-    if (!mounts) return UINT_MAX;
+    char *const mounts = read_process_file(root, "mountinfo");
     unsigned cpus = UINT_MAX;
-    char *line = NULL;
-    for (size_t size = 0; getline(&line, &size, mounts) > 0;) {
+    for (char *lines = mounts, *line; (line = strsep(&lines, "\n"));) {
         cgroup_mount mount;
         if (parse_mount(line, version, &mount)) cpus = min_cpus(cpus, mount_cpus(root, mount, group, version));
     }
-    free(line);
-    (void)fclose(mounts);
+    free(mounts);
     return cpus;
 }
 
 unsigned skua__cgroup_cpus(const char *root) {
     SKUA__KEEP_ERRNO();
-    FILE *groups = open_process_file(root, "cgroup");
-    if (!groups) return UINT_MAX;
+    char *const groups = read_process_file(root, "cgroup");
     unsigned cpus = UINT_MAX;
-    char *line = NULL;
-    for (size_t size = 0; getline(&line, &size, groups) > 0;) {
-        char *rest = line; /* "id:controllers:group", with no controllers in version 2 */
-        strsep(&rest, ":");
-        char *controllers = strsep(&rest, ":");
-        const char *group = strsep(&rest, "\n");
+    for (char *lines = groups, *line; (line = strsep(&lines, "\n"));) {
+        strsep(&line, ":"); /* "id:controllers:group", with no controllers in version 2 */
+        char *controllers = strsep(&line, ":");
+        const char *group = line;
         if (!controllers || !group) continue;
         const cgroup_version version = *controllers ? CGROUP_V1 : CGROUP_V2;
         if (version == CGROUP_V2 || list_has_cpu(controllers)) cpus = min_cpus(cpus, group_cpus(root, group, version));
     }
-    free(line);
-    (void)fclose(groups);
+    free(groups);
     return cpus;
 }
 

@@ -1,4 +1,5 @@
-/* The one-line files of /proc and /sys. */
+/* The files of /proc and /sys. These calls avoid stdio: exit() cleans up every open stream, even one that another of
+ * Skua's threads is reading. */
 #ifndef SKUA_OS_FILE_H
 #define SKUA_OS_FILE_H
 
@@ -7,5 +8,8 @@
 
 /* Reads the start of a file into `text` as a string, without allocating. Returns false if there is nothing to read. */
 bool skua__file_read(const char *path, char *text, size_t size);
+
+/* The whole file as a string, which the caller passes to free(). NULL on any failure. */
+char *skua__file_read_all(const char *path);
 
 #endif

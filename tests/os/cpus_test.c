@@ -56,6 +56,17 @@ Test(cgroup, version_2_takes_the_tightest_ancestor_rounded_up) {
     EQ(cpus_with("cg/cpu.max", "50000 100000\n"), 1);
 }
 
+Test(cgroup, its_mount_is_found_at_any_offset_in_a_long_list) {
+    static char mounts[20000];
+    join_version_2();
+    put("cg/cpu.max", "300000 100000\n");
+    for (int width = 4000; width < 19000; width += width < 4100 ? 1 : 4001) {
+        snprintf(mounts, sizeof mounts, "22 1 8:1 / /%0*d rw - ext4 a rw\n30 22 0:26 / /cg rw - cgroup2 a rw", width,
+                 0);
+        EQ(cpus_with("proc/self/mountinfo", mounts), 3);
+    }
+}
+
 Test(cgroup, version_1_reads_only_the_cpu_controller) {
     put("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/parent/leaf\n0::/\n");
     put("proc/self/mountinfo", "31 22 0:27 / /set rw - cgroup cgroup rw,cpuset\n"
