@@ -26,6 +26,6 @@ assert "**Slower? Only Skua lock (tasks), 3.00x.**" in text.slower(study)
 assert "**Bigger? No.**" in text.bigger(study)
 study.at(ATOMIC, ALONE._replace(max=HUGE))["bytes"] = [2e6] * 3
 assert "**Bigger? Only Skua limiter.**" in text.bigger(study) and "2.00\N{NO-BREAK SPACE}MB" in text.bigger(study)
-study.at(LOCK, TASKS._replace(contenders=CROWDS[-1]))["fairness"] = [0.25] * 3
+study.at(LOCK, TASKS._replace(contenders=CROWDS[2]))["fairness"] = [0.25] * 3
 assert "is 0.25 on Skua's mutexes" in text.fairness(study)
 END

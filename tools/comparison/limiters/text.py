@@ -83,8 +83,9 @@ def summary_table(study: Study) -> str:
 
 
 def fairness(study: Study) -> str:
-    """For the list of where Skua loses."""
-    crowd = TASKS._replace(contenders=CROWDS[-1])
+    """For the list of where Skua loses: the crowd in which it is furthest behind."""
+    crowd = min((TASKS._replace(contenders=count) for count in CROWDS),
+                key=lambda each: study.median(LOCK, each, "fairness") - study.median(GO_LOCK, each, "fairness"))
     own, go, limiter = (amount(study, subject, crowd, "fairness") for subject in (LOCK, GO_LOCK, ATOMIC))
     return (f"**A lock-style limiter's fairness** among {crowd.contenders:,} tasks is {own} on Skua's mutexes, against "
             f"{go} on Go's. A running task can take a mutex ahead of those that wait. `skua_limiter` keeps arrival "
