@@ -44,13 +44,14 @@ SKUA__INLINE void skua__event_resume(const skua__worker *worker, const skua__fib
     if (may_trace && worker->track) skua__trace_run(worker, fiber);
 }
 
-/* Stamps the fiber and traces its wake. A traced worker samples every wake, so that one test serves for both. */
-SKUA__COLD void skua__sample_wake(skua__worker *worker, skua__fiber *fiber);
+/* Stamps the fiber and traces its wake. A traced worker samples every wake, so that one test serves for both. If this
+ * were marked cold, gcc would take the rest of each wake for cold too. */
+void skua__sample_wake(skua__worker *worker, skua__fiber *fiber);
 
 SKUA__INLINE void skua__event_wake(skua__worker *worker, skua__fiber *fiber) {
     SKUA__PROBE1(wake, &fiber->task);
-    if (worker ? skua__sampler_is_due(&worker->meter.wakes)
-               : skua__sampler_is_due(skua__thread_sampler()) || skua__is_traced(NULL))
+    if (SKUA__UNLIKELY(worker ? skua__sampler_is_due(&worker->meter.wakes)
+                              : skua__sampler_is_due(skua__thread_sampler()) || skua__is_traced(NULL)))
         skua__sample_wake(worker, fiber);
 }
 
