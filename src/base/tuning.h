@@ -80,7 +80,8 @@ enum {
 enum {
     /* A large deque's pages are faulted in this many slots at a time, which costs less than singly. A power of two. */
     SKUA__DEQUE_PREFAULT_SLOTS = 4096,
-    /* How far ahead a producer prefetches, since a reused segment is in its last consumer's cache. */
+    /* How many slots a producer prefetches at once, and how far ahead, since a reused segment is in its last consumer's
+       cache. */
     SKUA__INJECTOR_PREFETCH_SLOTS = 16,
 };
 

@@ -33,6 +33,7 @@
 
 enum {
     SLOTS = SKUA__INJECTOR_SLOTS,
+    PREFETCHED = SKUA__INJECTOR_PREFETCH_SLOTS,
     PATIENCE = SKUA__INJECTOR_PATIENCE, /* spins before a slot is passed: a few cache misses' worth */
 
     /* A cursor is [46 bits of address | 18 of index]: an address has at most 52 bits, and its low 6 are zero.
@@ -171,6 +172,13 @@ static SKUA__NOINLINE push_outcome push_past_end(skua__injector *injector, uint6
     return outcome;
 }
 
+/* Several lines at a time, so that their misses overlap: on some CPUs the next atomic instruction waits for them. */
+static void prefetch_slots(const skua__segment *segment, uint32_t first) {
+    const uint32_t end = skua__min(first + PREFETCHED, (uint32_t)SLOTS);
+    for (uint32_t i = first; i < end; i += SKUA__CACHE_LINE / sizeof(slot))
+        skua__prefetch_for_write(&segment->slots[i]);
+}
+
 bool skua__injector_push(skua__injector *injector, const skua__item *item) {
     for (;;) {
         /* Acquires the segment from move_cursor(), and shows the item to skua__injector_is_empty(). */
@@ -183,8 +191,7 @@ bool skua__injector_push(skua__injector *injector, const skua__item *item) {
         skua__segment *segment = segment_of(ticket);
         slot *mine = &segment->slots[index_of(ticket)];
         const uint32_t lap = segment->lap;
-        if (index_of(ticket) + SKUA__INJECTOR_PREFETCH_SLOTS < SLOTS)
-            skua__prefetch_for_write(mine + SKUA__INJECTOR_PREFETCH_SLOTS);
+        if (index_of(ticket) % PREFETCHED == 0) prefetch_slots(segment, index_of(ticket) + PREFETCHED);
         mine->item = *item;
         /* Pairs with await_item(): releases the item, or acquires the segment from a consumer that has passed. */
         if (SKUA__LIKELY(skua__exchange(&mine->mark, lap + FILLED, acq_rel) != lap + PASSED)) return true;

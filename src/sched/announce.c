@@ -11,19 +11,24 @@ static bool mail_if_spinning(skua__sched *sched, unsigned index, uintptr_t mail)
     return skua__bitmap_has(&sched->spinning, index) && try_mail(sched, index, mail);
 }
 
-static bool mail_nearest(skua__sched *sched, unsigned origin, uintptr_t mail) {
+/* Returns the worker that it has mailed, or SKUA__BITMAP_NONE. */
+static int mail_nearest(skua__sched *sched, unsigned origin, uintptr_t mail) {
     skua__bitmap_pass pass = skua__bitmap_begin(&sched->spinning, origin);
     for (int index; (index = skua__bitmap_next(&pass)) != SKUA__BITMAP_NONE;)
-        if (mail_if_spinning(sched, (unsigned)index, mail)) return true;
-    return false;
+        if (mail_if_spinning(sched, (unsigned)index, mail)) return index;
+    return SKUA__BITMAP_NONE;
 }
 
-static bool mail_source(skua__sched *sched, skua__work_source source, unsigned index, unsigned distance) {
-    const uintptr_t mail = (uintptr_t)index * SKUA__MAIL_KINDS + SKUA__MAIL_SOURCE + source;
+static uintptr_t mail_for(skua__work_source source, unsigned index) {
+    return (uintptr_t)index * SKUA__MAIL_KINDS + SKUA__MAIL_SOURCE + source;
+}
+
+static bool mail_thief(skua__sched *sched, unsigned index, unsigned distance) {
+    const uintptr_t mail = mail_for(SKUA__SOURCE_WORKER, index);
     const unsigned aim = index ^ distance;
     /* The worker that a loop aims at is probably spinning, and to look first would fetch its line twice. */
     if (distance && skua__bitmap_is_usable(&sched->spinning, aim) && try_mail(sched, aim, mail)) return true;
-    return mail_nearest(sched, aim, mail);
+    return mail_nearest(sched, aim, mail) != SKUA__BITMAP_NONE;
 }
 
 bool skua__hand_to_spinner(skua__sched *sched, unsigned index, skua__fiber *fiber) {
@@ -32,7 +37,7 @@ bool skua__hand_to_spinner(skua__sched *sched, unsigned index, skua__fiber *fibe
 }
 
 void skua__wake_idle_worker(skua__sched *sched, unsigned origin) {
-    if (mail_nearest(sched, origin, SKUA__MAIL_SEARCH)) return;
+    if (mail_nearest(sched, origin, SKUA__MAIL_SEARCH) != SKUA__BITMAP_NONE) return;
     const unsigned home = origin / SKUA__CLUSTER_SIZE;
     const unsigned count = skua__clusters_for(skua__sched_parallelism(sched));
     for (unsigned step = 0; step < skua__nearby_steps(home, count); step++) {
@@ -64,7 +69,11 @@ void skua__unlist_source(skua__sched *sched, skua__work_source source, unsigned 
 
 void skua__announce_shard_slowly(const skua__shard *shard, skua__work_source source) {
     skua__sched *const sched = skua__sched_of(shard->pool);
-    if (!mail_source(sched, source, shard->index, 0)) skua__list_source(sched, source, shard->index);
+    const int mailed = mail_nearest(sched, shard->index, mail_for(source, shard->index));
+    if (mailed == SKUA__BITMAP_NONE)
+        skua__list_source(sched, source, shard->index);
+    else if ((unsigned)mailed != shard->index && !skua__worker_here())
+        skua__follow_worker(sched, (unsigned)mailed);
 }
 
 void skua__announce_many_slowly(skua__worker_head *worker) {
@@ -81,8 +90,7 @@ void skua__announce_one_slowly(skua__worker_head *worker) {
     const bool is_marked = skua__load(&worker->must_announce, relaxed) != SKUA__UNLISTED;
     const bool is_alone = !is_marked || skua__worker_queued(self) <= 1;
     if (is_alone && is_marked) skua__store(&worker->must_announce, SKUA__UNLISTED, relaxed);
-    if (!is_alone || !mail_source(self->sched, SKUA__SOURCE_WORKER, self->index, distance))
-        skua__announce_many_slowly(worker);
+    if (!is_alone || !mail_thief(self->sched, self->index, distance)) skua__announce_many_slowly(worker);
 }
 
 void skua__worker_count_local_round(skua__worker *worker) {

@@ -80,7 +80,7 @@ static inline bool skua__has_idle_worker(const skua__shard *member) {
            skua__load(skua__bitmap_word(&skua__sched_of(member->pool)->spinning, member->index), seq_cst);
 }
 
-/* For a thief: mutes the victim until `end`. */
+/* For a thief, or the victim itself: mutes the victim until `end`. */
 void skua__mute_worker(skua__worker *victim, int64_t end);
 
 /* For a worker that leaves the idle state, or whose mute may be over: announces new work again, unless it is muted. */

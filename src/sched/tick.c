@@ -49,6 +49,13 @@ static bool tick_slowly(skua__worker *worker) {
     return has_assisted;
 }
 
+/* Whether others should help with a watched shard. Early in a batch, only a nearly full one shows a backlog. */
+static bool falls_behind(const skua__worker *worker, skua__shard *shard, int64_t elapsed) {
+    if (elapsed / 2 > SKUA__TICK_NS) return true;
+    const int64_t most = elapsed > SKUA__GRACE_NS ? SKUA__WATCHED_BACKLOG : SKUA__TAKE_BATCH - SKUA__WATCHED_BACKLOG;
+    return skua__worker_queued(worker) > most && skua__shard_has_submitted(shard);
+}
+
 int64_t skua__tick(skua__worker *worker) {
     const int64_t now = skua__clock_now();
     const int64_t elapsed = now - worker->now;
@@ -61,9 +68,7 @@ int64_t skua__tick(skua__worker *worker) {
 
     skua__shard *const shard = skua__worker_shard(worker);
     skua__fire_timers(worker, &shard->timers);
-    if (worker->local_rounds && (elapsed / 2 > SKUA__TICK_NS || (skua__worker_queued(worker) > SKUA__WATCHED_BACKLOG &&
-                                                                 skua__shard_has_submitted(shard))))
-        skua__worker_stop_watching(worker);
+    if (worker->local_rounds && falls_behind(worker, shard, elapsed)) skua__worker_stop_watching(worker);
     bool must_announce = skua__take_inboxes(worker, shard) > 0;
     if (!skua__list_is_empty(&worker->postponed) && now >= worker->postponed_until) {
         skua__take_postponed(worker);

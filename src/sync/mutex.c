@@ -142,8 +142,9 @@ int skua__mutex_lock_within(skua__mutex *mutex, skua__wait *wait) {
 }
 
 void skua__mutex_lock_contended(skua__mutex *mutex, const char *call) {
+    if (try_lock(mutex)) return;
     skua__wait wait = skua__wait_make(SKUA__WAIT_FINISH, SKUA_FOREVER, call);
-    skua__mutex_lock_within(mutex, &wait);
+    wait_for_lock(mutex, &wait);
 }
 
 /* U1. False if there is a waiter to wake, if someone has the spinlock, or if the mutex is not locked. */

@@ -17,9 +17,10 @@ typedef struct skua__shard {
 
     /* What outsiders use on each call. The pool's two counts are split among its shards, so that they share no line. */
     alignas(SKUA__CACHE_LINE) SKUA__ATOMIC(size_t) references;
-    SKUA__ATOMIC(bool) is_watched;      /* see sched/announce.h */
-    SKUA__ATOMIC(uint64_t) admitted;    /* tasks from outside: see pool/drain.h */
-    SKUA__ATOMIC(int32_t) until_sample; /* counts those down, in place of the `left` in `spawns` */
+    SKUA__ATOMIC(bool) is_watched;             /* see sched/announce.h */
+    SKUA__ATOMIC(uint64_t) admitted;           /* tasks from outside: see pool/drain.h */
+    SKUA__ATOMIC(int32_t) until_sample;        /* counts those down, in place of the `left` in `spawns` */
+    SKUA__ATOMIC(const skua__task *) follower; /* see skua__shard_here(); only compared */
     /* Less `inbox_takes`, what both inboxes hold; for statistics alone. Not on their line, which a worker may poll. */
     SKUA__ATOMIC(int64_t) inbox_puts;
 

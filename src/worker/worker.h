@@ -237,13 +237,25 @@ static inline bool skua__worker_serves_cluster(const skua__worker *worker) {
            worker->index < skua__sched_shard_count(worker->sched);
 }
 
-/* The shard of `pool` that suits the caller best. */
+/* The shard of `pool` that suits the caller best; any would be correct. A plain thread follows the spinning worker that
+ * it last gave work to, which can then watch its stream of tasks. A shard has one follower, so that threads do not all
+ * end on one. The others go by a hash. */
 SKUA__INLINE skua__shard *skua__shard_here(const skua_pool *pool) {
+    const skua__sched *const sched = skua__sched_of(pool);
     const skua__worker *const worker = skua__worker_here();
-    if (worker && worker->pool == pool) return skua__worker_shard(worker);
+    if (worker) return worker->pool == pool ? skua__worker_shard(worker) : skua__sched_shard_for(sched, worker->index);
+    skua__task *const thread = skua__plain_thread_task();
+    skua__shard *const followed = skua__sched_shard_for(sched, thread->worker_index);
+    if (skua__load(&followed->follower, relaxed) == thread) return followed;
     /* A test must replay, and addresses differ from one process to the next. */
-    const uint64_t hash = SKUA__TESTING ? 0 : (uintptr_t)skua__task_here() * UINT64_C(0x9e3779b97f4a7c15);
-    return skua__sched_shard_for(skua__sched_of(pool), worker ? worker->index : (unsigned)(hash >> 32));
+    const uint64_t hash = SKUA__TESTING ? 0 : (uintptr_t)thread * UINT64_C(0x9e3779b97f4a7c15);
+    return skua__sched_shard_for(sched, thread->worker_index = (unsigned)(hash >> 32));
+}
+
+/* For a plain thread. */
+static inline void skua__follow_worker(const skua__sched *sched, unsigned index) {
+    skua__task *const thread = skua__plain_thread_task();
+    skua__store(&skua__sched_shard_for(sched, thread->worker_index = index)->follower, thread, relaxed);
 }
 
 /* Anyone: whether it has queued work of each kind, and how much of all. The answer may be stale. */
