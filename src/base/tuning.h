@@ -48,7 +48,7 @@ enum {
     /* How long a free worker waits for work to stay with its data: for its own shard, a join, or a joiner's worker. */
     SKUA__GRACE_NS = 5000,
     /* Between takes from a stream of submissions. Each look costs the producer several cache misses. */
-    SKUA__STREAM_BATCH_NS = 3000,
+    SKUA__STREAM_BATCH_NS = 4000,
     /* The most idle gaps that a worker sleeps through before it tries spinning again. A mask: 2^n - 1. */
     SKUA__MAX_SPIN_BACKOFF = 31,
     /* Entries moved at once: by a steal, from an injector, and from a poller. */

@@ -64,22 +64,24 @@ static bool take_from_own_shard(skua__worker *worker, skua__shard *shard) {
     size_t count = skua__take_inboxes(worker, shard);
     if (count == 0 && skua__may_take_long_work(worker, false))
         count = skua__take_submitted(worker, shard, SKUA__TAKE_BATCH);
-    if (count > 1 && count < SKUA__TAKE_BATCH) worker->idle.next_take = worker->now + SKUA__STREAM_BATCH_NS;
-    return count > 0;
+    return skua__pace_takes(worker, count);
 }
 
 static bool shard_has_work(skua__shard *shard) {
     return skua__shard_has_inbox_work(shard) || skua__shard_has_submitted(shard);
 }
 
-/* Taking another shard's work would only send its worker on to take this one's. */
-static void await_own_shard(skua__worker *worker, skua__shard *shard, int64_t end) {
-    while ((worker->now < worker->idle.next_take || !shard_has_work(shard)) && skua__worker_spin(worker, end)) continue;
+/* Lets a stream's next batch gather. Then a worker that its own shard has been feeding waits for that one: taking
+ * another shard's work would only send its worker on to take this one's. */
+static void await_stream(skua__worker *worker, skua__shard *shard, int64_t end) {
+    while ((worker->now < worker->idle.next_take || (worker->local_rounds && !shard_has_work(shard))) &&
+           skua__worker_spin(worker, end))
+        continue;
 }
 
 static bool find_work(skua__worker *worker, idle_gap *gap) {
     skua__shard *const shard = skua__worker_shard(worker);
-    if (worker->local_rounds && may_spin(worker, gap)) await_own_shard(worker, shard, gap->began + SKUA__GRACE_NS);
+    if (may_spin(worker, gap)) await_stream(worker, shard, gap->began + SKUA__GRACE_NS);
 
     skua__fire_cluster_timers(worker, shard, worker->now);
     if ((gap->was_local = take_from_own_shard(worker, shard)) || can_run(worker)) return true;

@@ -157,7 +157,8 @@ static bool take(skua__worker *worker, skua__work_source source, unsigned index,
     switch (source) {
     case SKUA__SOURCE_INBOX: return skua__take_inboxes(worker, sched->shards[index]) > 0;
     case SKUA__SOURCE_INJECTOR:
-        return takes_long_work && skua__take_submitted(worker, sched->shards[index], SKUA__TAKE_BATCH) > 0;
+        return takes_long_work &&
+               skua__pace_takes(worker, skua__take_submitted(worker, sched->shards[index], SKUA__TAKE_BATCH));
     default: return index != worker->index && steal_and_note(worker, sched->workers[index], takes_long_work);
     }
 }

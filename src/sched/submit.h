@@ -102,6 +102,12 @@ void skua__take_postponed(skua__worker *worker);
 size_t skua__take_inboxes(skua__worker *worker, skua__shard *shard);
 size_t skua__take_submitted(skua__worker *worker, skua__shard *shard, size_t max);
 
+/* For an idle worker that has just taken `count`: a partial batch puts off its next take. False if `count` is 0. */
+static inline bool skua__pace_takes(skua__worker *worker, size_t count) {
+    if (count > 1 && count < SKUA__TAKE_BATCH) worker->idle.next_take = worker->now + SKUA__STREAM_BATCH_NS;
+    return count > 0;
+}
+
 /* For tasks that count against `max_tasks` and have ended, or did not start after all. */
 void skua__release_starts(skua__sched *sched, size_t count);
 
