@@ -43,7 +43,8 @@ enum {
     SKUA__FORK_SPIN_NS = 120000,
     /* A worker watches its shard once that has given it work this many times in a row, in short gaps. */
     SKUA__LOCAL_ROUNDS = 8,
-    /* It stops if it has more than this queued. In the model, calls between two pools of 48 gain 35% by watching. */
+    /* It stops if it has more than this left of a batch that has run for SKUA__GRACE_NS. In the model, calls between
+     * two pools of 48 gain 35% by watching. */
     SKUA__WATCHED_BACKLOG = 8,
     /* How long a free worker waits for work to stay with its data: for its own shard, a join, or a joiner's worker. */
     SKUA__GRACE_NS = 5000,

@@ -86,6 +86,7 @@ static void survey_worker(skua__worker *worker, skua__survey *survey, const skua
         /* Once it has stalled, all that it queued has come into view. */
         survey->needs_slow_pace |= skua__may_hide_work(worker) && observed->beats > 0;
         survey->needs_fast_pace |= skua__load(&worker->mute.end, relaxed) != 0;
+        skua__end_mute_if_due(worker, survey->now);
     }
     const bool is_moving =
         activity == SKUA__WORKER_IDLE ? !is_lender(worker) : activity == SKUA__WORKER_RUNNING && observed->beats > 0;

@@ -21,8 +21,9 @@
  * fence, so that a fork costs no atomic instruction, and may miss step 4 by a few nanoseconds. Its next announcement
  * repairs that. If it stalls first, the monitor does, for which step 4 leaves a mark.
  *
- * A worker whose tasks are not worth stealing is muted for a time: it is not listed, and announces nothing. If it
- * stalls meanwhile, the monitor lists it.
+ * A worker whose tasks are not worth stealing is muted for a time, by a thief or by itself: it is not listed, and
+ * announces nothing. Its first tick after that time ends the mute. The monitor brings a late tick forward, and lists a
+ * worker that stalls.
  *
  * Likewise a shard's producers announce nothing while it is watched: its own worker is taking a stream of short tasks
  * from it, and others would only draw them away from their cache. Whoever ends that announces what the shard holds: the
@@ -86,7 +87,8 @@ void skua__mute_worker(skua__worker *victim, int64_t end);
 /* For a worker that leaves the idle state, or whose mute may be over: announces new work again, unless it is muted. */
 void skua__resume_announcing(skua__worker *worker);
 
-/* For a task that has read the clock: brings its worker's next tick forward, if that will end a mute. */
+/* For the monitor, or a task that has read the clock: brings the worker's next tick forward, if that will end a mute.
+ */
 static inline void skua__end_mute_if_due(skua__worker *worker, int64_t now) {
     const int64_t end = skua__load(&worker->mute.end, relaxed);
     if (end && end <= now) skua__store(&worker->head.budget, 0, relaxed);

@@ -9,7 +9,6 @@ typedef enum idle_state { SEARCHING, SPINNING, SLEEPING, RUNNING } idle_state;
 /* One stay in the state machine. */
 typedef struct idle_gap {
     int64_t began, spin_end;
-    bool follows_burst; /* the work before it was over before a sleeper could have come to help */
     bool has_spun;
     bool lends;        /* a guest has registered it for its next sleep */
     bool was_local;    /* it found work in its own shard */
@@ -267,16 +266,17 @@ static void begin_running(skua__worker *worker, const idle_gap *gap) {
         skua__worker_count_local_round(worker);
     else
         skua__worker_stop_watching(worker);
-    /* A thief that is woken for such a batch finds no source listed, so it cannot tell whom to mute. */
-    if (gap->follows_burst && skua__watches_shard(worker)) skua__mute_worker(worker, worker->now + SKUA__MIN_MUTE_NS);
+    /* If a stream's last batch was over before a sleeper could have come, the worker mutes itself for this one.
+     * No thief would do that: one that is woken for such a batch finds nothing listed. */
+    if (skua__watches_shard(worker) && gap->began - worker->idle.last_gap_end < SKUA__WAKE_LATENCY_NS)
+        skua__mute_worker(worker, worker->now + SKUA__MIN_MUTE_NS);
+    worker->idle.last_gap_end = worker->now;
     skua__resume_announcing(worker);
     announce_leftovers(worker, gap);
 }
 
 void skua__idle(skua__worker *worker) {
-    idle_gap gap = {.began = skua__clock_now()};
-    gap.follows_burst = gap.began - worker->now < SKUA__WAKE_LATENCY_NS;
-    worker->now = gap.began;
+    idle_gap gap = {.began = worker->now = skua__clock_now()};
     gap.spin_end = gap.began + spin_time(worker);
     skua__judge_steal(worker, true);
     worker->sched->hooks->on_idle(worker->pool, false);

@@ -26,7 +26,7 @@ typedef struct SKUA__OVERLAY skua__task {
     skua__claim claim;
     int result;      /* of the wait; written by the claim's winner */
     unsigned pinned; /* it keeps its thread while this is not 0: its blocking sections, and cancel hooks that it runs */
-    unsigned worker_index;                  /* that ran it last; for a plain thread, see skua__shard_here() */
+    unsigned worker_index;                  /* of the worker that ran it last, or that a plain thread follows */
     SKUA__ATOMIC(bool) dirty;               /* its jobs may set it too, before their joins */
     bool has_forked;                        /* its outermost fork has yet to be joined */
     SKUA__ATOMIC(bool) fork_has_parent;     /* `parent` is set: beside `root`, so that thieves read one line */

@@ -94,8 +94,8 @@ typedef struct skua__idle_history {
     unsigned long_gaps;                /* in a row, that spinning could not have bridged */
     unsigned spin_backoff, skip_spins; /* gaps to sleep through: after the next wasted spin, and now */
     int last_poll_count;
-    int64_t last_gap;
-    int64_t next_take;  /* from its own shard, after a take of a few entries */
+    int64_t last_gap, last_gap_end;
+    int64_t next_take;  /* from a shard, after a take of a few entries */
     uint64_t fork_turn; /* the last turn that ended a job or waited in a join: see skua__idle_expect_jobs() */
 } skua__idle_history;
 
@@ -239,7 +239,7 @@ static inline bool skua__worker_serves_cluster(const skua__worker *worker) {
 
 /* The shard of `pool` that suits the caller best; any would be correct. A plain thread follows the spinning worker that
  * it last gave work to, which can then watch its stream of tasks. A shard has one follower, so that threads do not all
- * end on one. The others go by a hash. */
+ * end on one, and a thread follows in one pool at a time. The others go by a hash. */
 SKUA__INLINE skua__shard *skua__shard_here(const skua_pool *pool) {
     const skua__sched *const sched = skua__sched_of(pool);
     const skua__worker *const worker = skua__worker_here();

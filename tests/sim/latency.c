@@ -341,6 +341,47 @@ static void a_sparse_timer_wakes_one_thread(void) {
                   2 * (costs.wake_cpu + costs.system_call));
 }
 
+/* ---- A plain thread's stream of short tasks ---- */
+
+static void submit_stream(int64_t count) {
+    while (count-- > 0) {
+        start(do_nothing, 1);
+        work(100);
+    }
+}
+
+/* The producer and one worker are all that it needs. */
+static void a_stream_keeps_one_worker_awake(void) {
+    create_pool(0);
+    submit_stream(1000 + sim_below(1000));
+    const int64_t began = sim_now;
+    const int64_t before = cores_cpu_time();
+    submit_stream(20000);
+    check_at_most("CPU time, in percent of one core", 100 * (cores_cpu_time() - before) / (sim_now - began), 210);
+    await_all();
+}
+
+/* Too short for the monitor to take its worker for stalled. */
+#define SHORT_PIECE SKUA_US(110)
+
+static void compute_briefly(void *unused) {
+    work(SHORT_PIECE);
+    do_nothing(unused);
+}
+
+static void a_batch_after_a_stream_is_shared(void) {
+    enum { BATCH = 36 };
+    create_pool(WORKERS);
+    for (int round = 0; round < 10; round++) {
+        submit_stream(2000 + sim_below(2000));
+        const int64_t began = sim_now;
+        start(compute_briefly, BATCH);
+        await_all();
+        measure_latency(sim_now - began);
+    }
+    check_at_most("longest time for a batch", worst, (BATCH * SHORT_PIECE + SKUA_US(1500)) / WORKERS);
+}
+
 /* ---- Running them ---- */
 
 typedef struct scene {
@@ -366,6 +407,8 @@ static const scene scenes[] = {
     SCENE(the_monitor_costs_no_more_for_long_queues),
     SCENE(a_burst_of_blocking_leaves_no_cost),
     SCENE(a_sparse_timer_wakes_one_thread),
+    SCENE(a_stream_keeps_one_worker_awake),
+    SCENE(a_batch_after_a_stream_is_shared),
 };
 
 static void play(void *which) {
