@@ -20,6 +20,7 @@ typedef struct world {
     SKUA__ATOMIC(unsigned) injected;      /* stands for shard 0's injector */
     SKUA__ATOMIC(uint32_t) poller_events; /* the futex under the stand-in for epoll */
     job jobs[JOBS];
+    skua__task threads[MODEL_THREADS];
 } world;
 
 static world *the;
@@ -36,6 +37,8 @@ static unsigned index_of(unsigned thread) {
     return accounts.has_far_worker && thread == accounts.takers ? FAR : thread;
 }
 static skua__cluster *cluster_of(unsigned index) { return &the->clusters[index / SKUA__CLUSTER_SIZE]; }
+
+skua__task *skua__plain_thread_task(void) { return &the->threads[model_thread()]; }
 
 /* ---- The poller. It orders nothing, signals merge, and each event wakes one waiter. ---- */
 
@@ -257,6 +260,7 @@ static void create(void) {
         shard->pool = skua__pool_of(&the->sched);
         shard->cluster = cluster_of(index);
     }
+    for (unsigned index = 1; index < FAR; index++) the->shards[index] = the->shards[0]; /* for a thread that follows */
     the->shards[0]->is_watched = accounts.was_watched = model_random(4) == 0;
     for (unsigned thread = 0; thread <= accounts.takers; thread++) {
         skua__worker *const worker = the->workers[index_of(thread)] = skua__alloc_lines(offsetof(skua__worker, home));
@@ -270,7 +274,7 @@ static void create(void) {
 static void check_all_taken(void) {
     MODEL_CHECK(accounts.taken == accounts.takers && skua__idle_workers(&the->sched) == 0);
     for (unsigned index = 0; index < CAPACITY; index++) {
-        if (the->shards[index]) skua__free_lines(the->shards[index], offsetof(skua__shard, woken));
+        if (index % FAR == 0) skua__free_lines(the->shards[index], offsetof(skua__shard, woken));
         if (!the->workers[index]) continue;
         skua__deque_destroy(&the->workers[index]->woken.fifo);
         skua__free_lines(the->workers[index], offsetof(skua__worker, home));
