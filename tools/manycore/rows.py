@@ -52,7 +52,8 @@ ROWS = {
                  (Target("CPU", 64, 1.5, base=4),), window_ms=100, needs_clients=True),
     "echo-open": Row("the echo server under Poisson arrivals of 50,000 requests a second for each worker",
                      needs_clients=True),
-    "tree": Row("one task repeats a recursion of `skua_invoke` with 131,072 leaves of 200 ns"),
+    # Its `membarrier` calls come in bursts, and the window must include the pause that follows one.
+    "tree": Row("one task repeats a recursion of `skua_invoke` with 131,072 leaves of 200 ns", window_ms=100),
     "spawn": Row("one task repeats: spawn 10,000 tasks of 1 µs, and wait for them"),
     "replies": Row("a client for every 4 workers repeats: make a channel, spawn four 2 µs tasks that reply on it, "
                    "receive, destroy"),
