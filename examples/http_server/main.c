@@ -83,8 +83,7 @@ int main(int argc, char *argv[]) {
     read_options(&server.settings, argc, argv);
     allow_all_descriptors();
 
-    skua_signals *stop_signals = NULL;
-    require(skua_signals_create(&stop_signals, (int[]){SIGTERM, SIGINT}, 2), "cannot catch signals");
+    skua_signals *const stop_signals = catch_stop_signals();
     if (!(server.counters = counters_open(chosen->database))) return EXIT_TROUBLE;
     const skua_pool_options pool_options = {.name = "http", .idle_timeout = SKUA_MS(chosen->spare_timeout)};
     require(skua_pool_create(&server.pool, &pool_options), "cannot make a pool");
