@@ -94,11 +94,10 @@ int main(int argc, char *argv[]) {
     if (chosen.log_path) require(log_open(chosen.log_path, replay_command), chosen.log_path);
     store_start_expiry();
 
-    skua_signals *stop_signals = NULL;
     skua_timer *sweeper = NULL;
     skua_fd *tcp = NULL;
     skua_fd *local = NULL;
-    require(skua_signals_create(&stop_signals, (int[]){SIGTERM, SIGINT}, 2), "cannot catch signals");
+    skua_signals *const stop_signals = catch_stop_signals();
     require(skua_schedule_fixed_delay(&sweeper, NULL, SWEEP_PERIOD, SWEEP_PERIOD, store_sweep, NULL), "cannot start");
     require(skua_group_create(&server.tasks, &(skua_group_options){.cancel_on = SKUA_CANCEL_NEVER}), "cannot start");
     require(skua_tcp_listen(&tcp, chosen.host, chosen.port), "cannot listen");

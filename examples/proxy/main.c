@@ -7,7 +7,6 @@
 
 #include <getopt.h>
 #include <openssl/err.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,11 +117,10 @@ int main(int argc, char *argv[]) {
     allow_all_descriptors();
     settings.relay.tls = make_tls_context();
 
-    skua_signals *stop_signals = NULL;
     skua_pool *pool = NULL;
     skua_group *acceptor = NULL;
     skua_fd *listener = NULL;
-    require(skua_signals_create(&stop_signals, (int[]){SIGTERM, SIGINT}, 2), "cannot catch signals");
+    skua_signals *const stop_signals = catch_stop_signals();
     require(skua_pool_create(&pool, &(skua_pool_options){.name = "proxy"}), "cannot make a pool");
     require(skua_limiter_create(&places, settings.max_connections), "cannot make a limiter");
     const skua_group_options in_pool = {.pool = pool, .cancel_on = SKUA_CANCEL_NEVER};
