@@ -73,7 +73,7 @@ enum {
      */
     SKUA__THREAD_SPINS = 64,
     /* Each membarrier that ends a deque's private mode bars that mode this much longer, in the whole process: so there
-     * are at most 500 a second. */
+     * are at most 500 a second on average. Deques that are already private may still cause a burst. */
     SKUA__PRIVATE_MODE_BAN_NS = 2000000,
 };
 
@@ -81,8 +81,8 @@ enum {
 enum {
     /* A large deque's pages are faulted in this many slots at a time, which costs less than singly. A power of two. */
     SKUA__DEQUE_PREFAULT_SLOTS = 4096,
-    /* How many slots a producer prefetches at once, and how far ahead, since a reused segment is in its last consumer's
-       cache. */
+    /* How many slots a producer prefetches at once, and how far ahead. A reused segment is in its last consumer's
+     * cache. */
     SKUA__INJECTOR_PREFETCH_SLOTS = 16,
 };
 

@@ -49,7 +49,7 @@ static bool tick_slowly(skua__worker *worker) {
     return has_assisted;
 }
 
-/* Whether others should help with a watched shard. Early in a batch, only a nearly full one shows a backlog. */
+/* Whether others should help with a watched shard. Just after a take, only a nearly full batch shows a backlog. */
 static bool falls_behind(const skua__worker *worker, skua__shard *shard, int64_t elapsed) {
     if (elapsed / 2 > SKUA__TICK_NS) return true;
     const int64_t most = elapsed > SKUA__GRACE_NS ? SKUA__WATCHED_BACKLOG : SKUA__TAKE_BATCH - SKUA__WATCHED_BACKLOG;
