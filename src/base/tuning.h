@@ -79,6 +79,9 @@ enum {
 
 /* ---- Queues ---- */
 enum {
+    /* Of a new deque. It is small because a spare's three deques outlive its thread; but a worker must be able to take
+     * a batch from an injector when there is no memory. */
+    SKUA__FIRST_RING_SLOTS = SKUA__TAKE_BATCH,
     /* A large deque's pages are faulted in this many slots at a time, which costs less than singly. A power of two. */
     SKUA__DEQUE_PREFAULT_SLOTS = 4096,
     /* How many slots a producer prefetches at once, and how far ahead. A reused segment is in its last consumer's

@@ -47,7 +47,7 @@ static void install(skua__deque *deque, skua__ring *ring) {
 }
 
 bool skua__deque_init(skua__deque *deque, int64_t first_index) {
-    skua__ring *const ring = ring_create(SKUA__DEQUE_CAPACITY, first_index);
+    skua__ring *const ring = ring_create(skua__min(SKUA__FIRST_RING_SLOTS, SKUA__DEQUE_CAPACITY), first_index);
     if (!ring) return false;
     skua__store(&deque->bottom, first_index, relaxed);
     skua__store(&deque->top, first_index, relaxed);

@@ -154,6 +154,13 @@ Test(deque, trimming_gives_back_a_burst_only_once_empty) {
     destroy();
 }
 
+Test(deque, a_new_one_has_room_for_a_batch_from_an_injector_and_no_more) {
+    heap_is_full = true;
+    CHECK(skua__deque_reserve(&victim, SKUA__TAKE_BATCH));
+    CHECK(!skua__deque_reserve(&victim, SKUA__TAKE_BATCH + 1));
+    destroy();
+}
+
 Test(deque, without_memory_it_refuses_and_loses_nothing) {
     heap_is_full = true;
     uintptr_t count = 0;
