@@ -40,15 +40,10 @@ static inline void allow_all_descriptors(void) {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* Catches SIGTERM and SIGINT. A thread's first wait takes descriptors, so it waits once before clients can use them up.
- */
 static inline skua_signals *catch_stop_signals(void) {
     skua_signals *signals = NULL;
     require(skua_signals_create(&signals, (int[]){SIGTERM, SIGINT}, 2), "cannot catch signals");
-    const int status = skua_signals_wait(signals, SKUA_US(1));
-    if (status == -ETIMEDOUT) return signals;
-    require(status, "cannot wait for a signal");
-    exit(EXIT_SUCCESS);
+    return signals;
 }
 
 /* Prints "Listening on ", `scheme` and the listener's address. */

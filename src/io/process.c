@@ -8,6 +8,7 @@
  * Rejected: signalfd and sigwait, which need the signal blocked in every thread. A library cannot arrange that, and
  * children inherit the mask. */
 #include "io/call.h"
+#include "io/reactors.h"
 #include "os/keep_errno.h"
 #include "os/memory.h"
 #include "os/thread.h"
@@ -171,12 +172,16 @@ int skua_signals_create(skua_signals **out, const int *numbers, size_t count) {
     if (!out || !numbers || count == 0) return -EINVAL;
     for (size_t i = 0; i < count; i++)
         if (!can_be_caught(numbers[i])) return -EINVAL;
+    /* By the time of the caller's first wait, a server's clients may have used up the descriptors for an epoll set. */
+    skua__reactor *reactor = NULL;
+    int status = skua__reactor_get(&reactor);
+    if (status < 0) return status;
     skua_signals *const self = skua__alloc(sizeof *self);
     if (!self) return -ENOMEM;
     *self = (skua_signals){.process = getpid(), .writer = -1};
     sigemptyset(&self->caught);
     skua_fd *reader = NULL;
-    int status = skua__fd_create(&reader, SKUA__FD_PIPE);
+    status = skua__fd_create(&reader, SKUA__FD_PIPE);
     status = skua__fd_finish(&self->reader, reader, status < 0 ? status : open_pipe(&self->writer));
     for (size_t i = 0; i < count && status == 0; i++)
         if (!sigismember(&self->caught, numbers[i])) status = start_catching(self, numbers[i]);

@@ -1,6 +1,7 @@
 /* skua_waitpid and skua_signals. Every signal goes to the test's own process, or to its own child. */
 #include "io/sockets.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 /* The child exits with 3 once `*release` is closed. */
@@ -69,6 +70,17 @@ TEST_BOTH(signals, come_in_order_and_merge) {
     skua_signals_destroy(signals);
 }
 
+TEST_BOTH(signals, can_be_awaited_when_no_descriptor_is_left) {
+    skua_signals *const signals = catch_both();
+    struct rlimit limit;
+    OK(getrlimit(RLIMIT_NOFILE, &limit));
+    OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}));
+    const int status = skua_signals_wait(signals, SKUA_MS(1));
+    OK(setrlimit(RLIMIT_NOFILE, &limit));
+    EQ(status, -ETIMEDOUT);
+    skua_signals_destroy(signals);
+}
+
 TASK(signal_later) {
     OK(skua_sleep(SKUA_MS(2)));
     OK(kill(getpid(), SIGUSR1));
@@ -127,6 +139,7 @@ Test(signals, can_be_caught_again_in_a_child, .disabled = !FORKS_AMONG_THREADS) 
 }
 
 Test(signals, refuse_what_cannot_be_caught) {
+    skua_signals_destroy(catch_both()); /* the epoll set of plain threads stays */
     const int descriptors = open_descriptors();
     skua_signals *const first = catch_both();
     skua_signals *signals = NULL;
