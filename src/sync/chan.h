@@ -140,8 +140,7 @@ SKUA__INLINE bool skua__chan_looks_ready(const skua_chan *chan, bool is_send) {
 /* The error of a call that does not wait, if that is plain without the lock; else 0. So polling writes nothing. */
 SKUA__INLINE int skua__chan_poll_failure(const skua_chan *chan, bool is_send) {
     if (skua__chan_is_closed(chan)) return is_send || skua__chan_length(chan) == 0 ? -EPIPE : 0;
-    /* A buffer of one looks empty while a receiver refills it from a waiting sender. */
-    return skua__chan_looks_ready(chan, is_send) || (!is_send && chan->capacity == 1) ? 0 : -ETIMEDOUT;
+    return skua__chan_looks_ready(chan, is_send) ? 0 : -ETIMEDOUT;
 }
 
 /* `bytes` do not go past the buffer's end. */
@@ -149,8 +148,8 @@ SKUA__INLINE size_t skua__chan_advance(const skua_chan *chan, size_t offset, siz
     return offset + bytes == chan->buffer_size ? 0 : offset + bytes;
 }
 
-/* A fork() may copy the channel between any two stores of a push or a pop. skua__chan_repair_after_fork() relies on
- * their order, so the compiler must keep it. */
+/* A fork() may copy the channel between any two stores to its buffer and indexes. skua__chan_repair_after_fork() relies
+ * on their order, so the compiler must keep it. */
 SKUA__INLINE void skua__chan_keep_store_order(void) { __asm__ volatile("" ::: "memory"); }
 
 /* These two move `count` elements, which are `bytes` in all, and do not go past the buffer's end. */
@@ -186,6 +185,22 @@ SKUA__INLINE void skua__chan_pop(skua_chan *chan, void *element) {
     skua__chan_pop_n(chan, element, 1, chan->element_size);
 }
 
+/* A pop and a push on a full buffer. `length` does not change, or a poll could find a buffer of one empty. */
+SKUA__INLINE void skua__chan_replace_oldest(skua_chan *chan, void *oldest, const void *newest) {
+    const size_t head = chan->head;
+    const size_t size = chan->element_size;
+    assert(skua__chan_length(chan) == chan->capacity && head == chan->tail);
+    chan->head = head + size; /* not wrapped yet, so that it differs from `tail` even in a buffer of one */
+    skua__chan_keep_store_order();
+    skua__chan_copy(oldest, chan->buffer + head, size);
+    skua__chan_copy(chan->buffer + head, newest, size);
+    skua__chan_keep_store_order();
+    const size_t next = skua__chan_advance(chan, head, size);
+    chan->head = next;
+    skua__chan_keep_store_order();
+    chan->tail = next;
+}
+
 SKUA__INLINE skua__chan_step skua__chan_step_send(skua_chan *chan, const void *element) {
     if (SKUA__UNLIKELY(skua__chan_is_closed(chan))) return (skua__chan_step){-EPIPE, NULL};
     const skua__chan_waiter *const receiver = skua__chan_claim(chan, false);
@@ -202,8 +217,10 @@ SKUA__INLINE skua__chan_step skua__chan_step_send(skua_chan *chan, const void *e
 SKUA__INLINE skua__chan_step skua__chan_step_recv(skua_chan *chan, void *element) {
     const skua__chan_waiter *const sender = skua__chan_claim(chan, true);
     if (skua__chan_length(chan) > 0) {
-        skua__chan_pop(chan, element);
-        if (sender) skua__chan_push(chan, sender->element);
+        if (sender)
+            skua__chan_replace_oldest(chan, element, sender->element);
+        else
+            skua__chan_pop(chan, element);
     } else if (sender) {
         skua__chan_copy(element, sender->element, chan->element_size);
     } else {

@@ -171,6 +171,48 @@ Test(inherited, a_send_that_had_moved_the_tail_is_finished) {
     destroy_chan();
 }
 
+/* A waiting sender's element is made unreadable, so that a fault stops the receive that moves it into the buffer. */
+static int *senders_page;
+static int buffer_capacity, faults;
+
+TASK(send_from_page) { OK(skua_chan_send(chan, senders_page, LONG)); }
+static void receive_all_but_the_oldest(void) {
+    for (int value = 1; value < buffer_capacity; value++) expect_value(value);
+    expect_empty();
+    for (int value = 0; value < buffer_capacity; value++) send_value(value);
+    for (int value = 0; value < buffer_capacity; value++) expect_value(value);
+}
+static void look_during_refill(UNUSED int number) {
+    faults++;
+    EQ(skua_chan_len(chan), (size_t)buffer_capacity);
+    EQ(skua__chan_poll_failure(chan, false), 0);
+    in_child(receive_all_but_the_oldest);
+    OK(mprotect(senders_page, sizeof *senders_page, PROT_READ | PROT_WRITE));
+}
+static void check_refill(int capacity, int rotations) {
+    OK(skua_chan_create(&chan, sizeof(int), (size_t)(buffer_capacity = capacity)));
+    for (int value = -rotations; value < capacity; value++) {
+        if (skua_chan_len(chan) == (size_t)capacity) expect_value(value - capacity);
+        send_value(value);
+    }
+    *senders_page = capacity;
+    start_waiter(send_from_page);
+    OK(mprotect(senders_page, sizeof *senders_page, PROT_NONE));
+    faults = 0;
+    for (int value = 0; value <= capacity; value++) expect_value(value);
+    EQ(faults, 1);
+    join_waiters();
+    destroy_chan();
+}
+Test(inherited, a_buffer_that_is_being_refilled_is_full_to_a_poll_and_whole_in_a_child) {
+    if (UNDER_VALGRIND) cr_skip_test("Valgrind reports the fault, and does not resume exactly");
+    senders_page = mmap(NULL, sizeof *senders_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(senders_page != MAP_FAILED);
+    OK(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = look_during_refill}, NULL));
+    for (int capacity = 1; capacity <= 3; capacity++)
+        for (int rotations = 0; rotations < capacity; rotations++) check_refill(capacity, rotations);
+}
+
 /* ---- Limiters ---- */
 
 static skua_limiter *limiter;
