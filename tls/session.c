@@ -208,7 +208,8 @@ skua__tls_session *skua__tls_session_create(skua_fd *fd, SSL_CTX *context) {
     BIO_set_data(bio, session);
     BIO_set_init(bio, 1);
     SSL_set_bio(session->ssl, bio, bio);
-    SSL_set_mode(session->ssl, SSL_MODE_AUTO_RETRY | SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
+    SSL_set_mode(session->ssl, SSL_MODE_AUTO_RETRY | SSL_MODE_ENABLE_PARTIAL_WRITE |
+                                   SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
     SSL_set_options(session->ssl, SSL_OP_NO_RENEGOTIATION);
     SSL_set_quiet_shutdown(session->ssl, 0);
     SSL_set_read_ahead(session->ssl, 1); /* or each record would take two system calls */

@@ -225,6 +225,9 @@ enum {
     /* A buffer's usual size, which is TLS's largest record; and the default for `write_limit`. */
     SKUA__STREAM_BUFFER_BYTES = 16 << 10,
     SKUA__WRITE_LIMIT_BYTES = 64 << 10,
+    /* The first output buffer's, if the message fits. Replies that wait to be sent would overflow an allocator's cache
+     * of large blocks: this saves a TLS proxy 4% of its CPU. */
+    SKUA__FIRST_OUTPUT_BYTES = 1 << 10,
     /* The most that one write gathers, so that they share a system call. Their `iovec`s are on the stack. */
     SKUA__SEND_BATCH_BUFFERS = 16,
     /* Between tries, in the rare case that TLS must read in order to write, or the reverse. */

@@ -36,11 +36,25 @@ static void add_buffer(skua__output *output, skua__buffer *buffer) {
     output->last = buffer;
 }
 
+/* Moves the only buffer's bytes to a new one, if `size` more fit there. TLS would send a record for each buffer. */
+static void merge_into(skua__buffer *fresh, skua__output *output, size_t size) {
+    skua__buffer *const only = output->last;
+    if (!only || only != output->first || only->capacity != SKUA__FIRST_OUTPUT_BYTES || output->is_sending) return;
+    const struct iovec unsent = {only->bytes + only->start, only->end - only->start};
+    if (!fits(fresh, unsent.iov_len + size)) return;
+    copy_into(fresh, (message){&unsent, 1, unsent.iov_len});
+    output->first = output->last = NULL;
+    skua__buffer_destroy(only);
+}
+
 /* These two append a message whose room is reserved. They are called with the lock held, and return with it held. */
 static int append_small(skua__output *output, message from) {
     if (!fits(output->last, from.size)) {
-        skua__buffer *const buffer = skua__buffer_create(SKUA__STREAM_BUFFER_BYTES);
+        const bool is_first = !output->last && from.size <= SKUA__FIRST_OUTPUT_BYTES;
+        skua__buffer *const buffer =
+            skua__buffer_create(is_first ? SKUA__FIRST_OUTPUT_BYTES : SKUA__STREAM_BUFFER_BYTES);
         if (!buffer) return -ENOMEM;
+        merge_into(buffer, output, from.size);
         add_buffer(output, buffer);
     }
     copy_into(output->last, from);

@@ -85,6 +85,28 @@ TEST_ON_WORKERS(batching, a_read_sends_the_replies_only_when_it_needs_input, 1) 
     OK(skua_fd_close(peer));
 }
 
+/* With SKUA_NOWAIT the task keeps the only worker, so nothing is sent before the flush. */
+TASK(write_a_header_and_a_body) {
+    static const char body[4 * SKUA__FIRST_OUTPUT_BYTES] = "body";
+    OK(skua_stream_write(stream, "head", 4, SKUA_NOWAIT));
+    EQ(stream->output.first->capacity, SKUA__FIRST_OUTPUT_BYTES);
+    OK(skua_stream_write(stream, body, sizeof body, SKUA_NOWAIT));
+    CHECK(stream->output.first == stream->output.last);
+    OK(skua_stream_flush(stream, SKUA_NOWAIT));
+    char sent[2 * sizeof body];
+    EQ(skua_read(arg, sent, sizeof sent, SKUA_NOWAIT), (ssize_t)(4 + sizeof body));
+    OK(strcmp(sent, "headbody"));
+}
+
+Test(batching, a_short_message_has_a_small_buffer_until_more_is_written) {
+    skua_pool *const pool = fixed_pool(1);
+    skua_fd *const peer = open_counting_stream();
+    run_in_task(pool, write_a_header_and_a_body, peer);
+    finish_pool(pool);
+    close_stream(stream);
+    OK(skua_fd_close(peer));
+}
+
 typedef enum pastime { COMPUTES, BLOCKS, BLOCKS_ANNOUNCED, WRITES_IN_A_SECTION, YIELDS, PASTIMES } pastime;
 
 static atomic_int heard;

@@ -281,6 +281,20 @@ TEST_BOTH(tls, a_stall_gives_back_pressure_and_tears_no_record) {
     close_stream(self.client);
 }
 
+/* With SKUA_NOWAIT the task keeps the only worker, so no deferred send holds the small buffer in place. */
+TEST_ON_WORKERS(tls, a_stalled_record_survives_the_move_to_a_larger_buffer, 1) {
+    const connection self = open_connection(UNIX_STREAM);
+    uint32_t count = 0;
+    for (int status = 0; status != -ETIMEDOUT; status = skua_stream_flush(self.server, SKUA_NOWAIT)) {
+        OK(status);
+        OK(write_message(self.server, (header){0, count++, 500}, SKUA_NOWAIT));
+    }
+    OK(write_message(self.server, (header){0, count++, 5000}, SKUA_NOWAIT));
+    for (uint32_t next = 0; next < count;) CHECK(read_message(self.client, &next));
+    OK(skua_stream_flush(self.server, HOUR));
+    abandon(self);
+}
+
 static int read_slowly_and_close(void *stream) {
     OK(skua_sleep(SHORT));
     uint32_t next = 0;
