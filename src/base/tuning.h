@@ -79,8 +79,8 @@ enum {
 
 /* ---- Queues ---- */
 enum {
-    /* Of a new deque. It is small because a spare's three deques outlive its thread; but a worker must be able to take
-     * a batch from an injector when there is no memory. */
+    /* The size of a new deque's ring, a power of two. It is small because a spare's three deques outlive its thread.
+     * But a worker must be able to take a batch from an injector when there is no memory. */
     SKUA__FIRST_RING_SLOTS = SKUA__TAKE_BATCH,
     /* A large deque's pages are faulted in this many slots at a time, which costs less than singly. A power of two. */
     SKUA__DEQUE_PREFAULT_SLOTS = 4096,
@@ -225,8 +225,8 @@ enum {
     /* A buffer's usual size, which is TLS's largest record; and the default for `write_limit`. */
     SKUA__STREAM_BUFFER_BYTES = 16 << 10,
     SKUA__WRITE_LIMIT_BYTES = 64 << 10,
-    /* The first output buffer's, if the message fits. Replies that wait to be sent would overflow an allocator's cache
-     * of large blocks: this saves a TLS proxy 4% of its CPU. */
+    /* The size of the first output buffer, if the message fits. With the usual size, replies that wait to be sent
+     * overflow the allocator's cache of large blocks, which costs a TLS proxy 5% of its CPU. */
     SKUA__FIRST_OUTPUT_BYTES = 1 << 10,
     /* The most that one write gathers, so that they share a system call. Their `iovec`s are on the stack. */
     SKUA__SEND_BATCH_BUFFERS = 16,

@@ -172,7 +172,7 @@ int skua_signals_create(skua_signals **out, const int *numbers, size_t count) {
     if (!out || !numbers || count == 0) return -EINVAL;
     for (size_t i = 0; i < count; i++)
         if (!can_be_caught(numbers[i])) return -EINVAL;
-    /* By the time of the caller's first wait, a server's clients may have used up the descriptors for an epoll set. */
+    /* Make the epoll set now: by the first wait, a server's clients may have used up the descriptors. */
     skua__reactor *reactor = NULL;
     int status = skua__reactor_get(&reactor);
     if (status < 0) return status;

@@ -200,8 +200,9 @@ int64_t skua__deque_steal(skua__deque *victim, skua__deque *into, int64_t max, s
      * it was sent for. */
     const int64_t top = skua__load(&victim->top, acquire);
     const int64_t half = (skua__load(&victim->bottom, relaxed) - top + 1) / 2;
-    const int64_t goal = half < max ? half : max;
-    if (goal <= 0 || !skua__deque_reserve(into, goal)) return 0;
+    int64_t goal = half < max ? half : max;
+    while (goal > 0 && !skua__deque_reserve(into, goal)) goal /= 2; /* with no memory, take what fits */
+    if (goal <= 0) return 0;
     int64_t count = 0;
     skua__rcu_read_begin();
     while (count < goal) {

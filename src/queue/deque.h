@@ -60,6 +60,7 @@ static inline void skua__deque_share(skua__deque *deque) {
         skua__store(&deque->floor, SKUA__DEQUE_SHARED, release); /* pairs with a thief: shows it our unfenced pops */
 }
 
+/* Whether its ring is larger than SKUA__DEQUE_CAPACITY, the size to which it is trimmed. */
 static inline bool skua__deque_has_grown(const skua__deque *deque) { return deque->mask >= SKUA__DEQUE_CAPACITY; }
 
 /* Anyone: the number of entries, which may be stale. Zero or less means none. */
@@ -68,7 +69,7 @@ static inline int64_t skua__deque_size(const skua__deque *deque) {
     return skua__load(&deque->bottom, relaxed) - top;
 }
 
-/* Owner: whether the entries would fill at most half of a ring that has not grown. */
+/* Owner: whether the entries would fill at most half of a trimmed ring. */
 static inline bool skua__deque_is_small(const skua__deque *deque) {
     return skua__deque_size(deque) <= SKUA__DEQUE_CAPACITY / 2;
 }

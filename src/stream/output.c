@@ -34,17 +34,21 @@ SKUA__INLINE bool fits(const skua__buffer *buffer, size_t size) {
 static void add_buffer(skua__output *output, skua__buffer *buffer) {
     *(output->last ? &output->last->next : &output->first) = buffer;
     output->last = buffer;
+    output->starter = skua__task_here();
 }
 
-/* Moves the only buffer's bytes to a new one, if `size` more fit there. TLS would send a record for each buffer. */
-static void merge_into(skua__buffer *fresh, skua__output *output, size_t size) {
+/* If the output has only its small first buffer, moves those bytes to `fresh` and frees that one: TLS would send a
+ * record for each. False if a sender may be reading them, or if `size` more would not fit. */
+static bool replace_small_buffer(skua__output *output, skua__buffer *fresh, size_t size) {
     skua__buffer *const only = output->last;
-    if (!only || only != output->first || only->capacity != SKUA__FIRST_OUTPUT_BYTES || output->is_sending) return;
+    if (!only || only != output->first || only->capacity != SKUA__FIRST_OUTPUT_BYTES || output->is_sending)
+        return false;
     const struct iovec unsent = {only->bytes + only->start, only->end - only->start};
-    if (!fits(fresh, unsent.iov_len + size)) return;
+    if (!fits(fresh, unsent.iov_len + size)) return false;
     copy_into(fresh, (message){&unsent, 1, unsent.iov_len});
-    output->first = output->last = NULL;
+    output->first = output->last = fresh;
     skua__buffer_destroy(only);
+    return true;
 }
 
 /* These two append a message whose room is reserved. They are called with the lock held, and return with it held. */
@@ -54,8 +58,7 @@ static int append_small(skua__output *output, message from) {
         skua__buffer *const buffer =
             skua__buffer_create(is_first ? SKUA__FIRST_OUTPUT_BYTES : SKUA__STREAM_BUFFER_BYTES);
         if (!buffer) return -ENOMEM;
-        merge_into(buffer, output, from.size);
-        add_buffer(output, buffer);
+        if (!replace_small_buffer(output, buffer, from.size)) add_buffer(output, buffer);
     }
     copy_into(output->last, from);
     return 0;
@@ -108,7 +111,6 @@ static SKUA__NOINLINE int write_slowly(skua_stream *stream, const message *from,
         return status;
     }
     output->written += from->size;
-    output->starter = skua__task_here();
     skua__send_later(stream);
     return 0;
 }

@@ -32,7 +32,8 @@ void skua__chan_repair_after_fork(skua_chan *chan) {
     } else if (chan->element_size > 0) {
         const size_t bytes = chan->tail + (chan->tail > chan->head ? 0 : chan->buffer_size) - chan->head;
         skua__store(&chan->length, bytes / chan->element_size, relaxed);
-        chan->head %= chan->buffer_size; /* see skua__chan_replace_oldest() */
+        skua__chan_keep_store_order();
+        chan->head %= chan->buffer_size; /* skua__chan_replace_oldest() may have left it unwrapped */
     }
     skua__chan_update_hints(chan);
 }

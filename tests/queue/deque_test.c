@@ -161,6 +161,14 @@ Test(deque, a_new_one_has_room_for_a_batch_from_an_injector_and_no_more) {
     destroy();
 }
 
+Test(deque, without_memory_a_thief_takes_what_fits) {
+    for (uintptr_t id = 1; id <= 1000; id++) push(&victim, id);
+    heap_is_full = true;
+    EQ(skua__deque_steal(&victim, &loot, SKUA__STEAL_BATCH, NULL), SKUA__FIRST_RING_SLOTS);
+    for (uintptr_t id = SKUA__FIRST_RING_SLOTS; id > 0; id--) EQ(pop(&loot), id);
+    destroy();
+}
+
 Test(deque, without_memory_it_refuses_and_loses_nothing) {
     heap_is_full = true;
     uintptr_t count = 0;
