@@ -12,4 +12,5 @@ set(ENV{PKG_CONFIG_SYSROOT_DIR} ${sysroot})
 set(ENV{PKG_CONFIG_LIBDIR} ${sysroot}/usr/lib/aarch64-linux-gnu/pkgconfig)
 
 # pauth-impdef signs return addresses with a hash that is quick to emulate.
-set(SKUA_TEST_LAUNCHER env QEMU_LD_PREFIX=${sysroot} QEMU_CPU=max,pauth-impdef=on qemu-aarch64)
+# With glib's slice allocator, qemu can deadlock after a fork: https://gitlab.com/qemu-project/qemu/-/issues/285
+set(SKUA_TEST_LAUNCHER env G_SLICE=always-malloc QEMU_LD_PREFIX=${sysroot} QEMU_CPU=max,pauth-impdef=on qemu-aarch64)
