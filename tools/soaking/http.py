@@ -17,7 +17,10 @@ def reply(client: Client) -> tuple[int, bytes]:
     while header := client.stream.readline().strip():
         if header.startswith(b"Content-Length:"):
             length = int(header.split()[1])
-    return int(status.split()[1]), client.stream.read(length)
+    body = client.stream.read(length)
+    if len(body) < length:  # the proxy's timeout can end a connection between two records
+        raise ConnectionResetError
+    return int(status.split()[1]), body
 
 
 def ask(client: Client, line: str, body: bytes = b"") -> bytes:
