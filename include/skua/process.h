@@ -31,9 +31,8 @@ typedef struct skua_signals skua_signals;
  * It changes no thread's mask, and works even if every thread blocks them. So a child process inherits nothing: after
  * `fork()` the signals act as they did before this call, and after `exec` they have their default actions. The handler
  * has `SA_RESTART`; a system call that is never restarted, such as `poll`, may fail with `EINTR` on a thread that does
- * not block them. The set holds two descriptors and one sleeping thread. The call also opens the descriptors that Skua
- * needs to wait for the caller, so its waits work after the process has run out. For a plain thread that starts the
- * helper thread which all plain threads share.
+ * not block them. The set holds two descriptors and one sleeping thread. The call also opens the caller's epoll set, so
+ * the caller can still wait when no descriptor is left. Plain threads share one such set, which has its own thread.
  *
  * Returns 0, or:
  * - `-EBUSY` another set has one of the signals
