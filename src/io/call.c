@@ -27,11 +27,9 @@ SKUA__INLINE void release(skua_fd *fd, skua__source *source) {
 skua__source *skua__fd_acquire(skua_fd *fd, const skua__reactor *reactor) { return acquire(fd, reactor); }
 void skua__fd_release(skua_fd *fd, skua__source *source) { release(fd, source); }
 
-int skua__io_begin(skua__io *io, skua_fd *fd, skua__direction direction, skua__wait wait) {
+int skua__io_begin(skua__io *io, skua_fd *fd, skua__direction direction, skua_duration timeout, const char *call) {
     *io = (skua__io){.fd = fd, .source = acquire(fd, skua__reactor_here()), .direction = direction};
-    const int status = skua__wait_begin(&io->wait, wait.kind, wait.timeout, wait.call);
-    io->wait.expiry = wait.expiry;
-    return status;
+    return skua__wait_begin(&io->wait, direction == SKUA__READING ? SKUA__WAIT_TAKE : SKUA__WAIT_GIVE, timeout, call);
 }
 
 /* Under the lock. Joins the reactor's epoll set, and leaves any other set in which no call is using the descriptor. */

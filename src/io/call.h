@@ -1,6 +1,6 @@
 /* The steps of every call on a skua_fd:
  *
- * 1. skua__io_begin() takes a reference, and begins the wait that it is given.
+ * 1. skua__io_begin() takes a reference, and begins the wait: a take for reading, a give for writing.
  * 2. skua__io_prepare() notes the edge count. Then the call makes its non-blocking system call.
  * 3. skua__io_await() waits, if that gave EAGAIN. Then back to step 2.
  * 4. skua__io_end() drops the reference. It must be called even if step 1 failed.
@@ -32,7 +32,7 @@ int skua__fd_join(skua__source **out, skua_fd *fd, skua__reactor *reactor, skua_
 void skua__fd_release(skua_fd *fd, skua__source *source);
 
 /* Returns 0 or the error of skua__wait_begin(). */
-int skua__io_begin(skua__io *io, skua_fd *fd, skua__direction direction, skua__wait wait);
+int skua__io_begin(skua__io *io, skua_fd *fd, skua__direction direction, skua_duration timeout, const char *call);
 
 /* Returns 0 or -ESHUTDOWN. */
 static inline int skua__io_prepare(skua__io *io) {

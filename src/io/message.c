@@ -38,7 +38,7 @@ static ssize_t try_send(skua_fd *fd, void *arg) {
 ssize_t skua_recvmsg(skua_fd *fd, struct msghdr *message, int flags, skua_duration timeout) {
     if (!fd || !message || (flags & MSG_WAITALL)) return -EINVAL;
     skua__io io;
-    ssize_t result = skua__io_begin(&io, fd, SKUA__READING, skua__wait_make(SKUA__WAIT_TAKE, timeout, __func__));
+    ssize_t result = skua__io_begin(&io, fd, SKUA__READING, timeout, __func__);
     if (result == 0) result = skua__io_perform(&io, try_receive, &(incoming){message, flags});
     skua__io_end(&io);
     return result;
@@ -47,7 +47,7 @@ ssize_t skua_recvmsg(skua_fd *fd, struct msghdr *message, int flags, skua_durati
 ssize_t skua_sendmsg(skua_fd *fd, const struct msghdr *message, int flags, skua_duration timeout) {
     if (!fd || !message) return -EINVAL;
     skua__io io;
-    ssize_t result = skua__io_begin(&io, fd, SKUA__WRITING, skua__wait_make(SKUA__WAIT_GIVE, timeout, __func__));
+    ssize_t result = skua__io_begin(&io, fd, SKUA__WRITING, timeout, __func__);
     if (result == 0) result = skua__io_perform(&io, try_send, &(outgoing){message, flags});
     skua__io_end(&io);
     return result;
@@ -112,7 +112,7 @@ int skua_writev(skua_fd *fd, const struct iovec *parts, size_t count, size_t *se
     int status = -EINVAL;
     if (fd && are_valid(parts, count)) {
         skua__io io;
-        status = skua__io_begin(&io, fd, SKUA__WRITING, skua__wait_make(SKUA__WAIT_GIVE, timeout, __func__));
+        status = skua__io_begin(&io, fd, SKUA__WRITING, timeout, __func__);
         if (status == 0) status = write_parts(&io, (unsent_parts){parts, count, 0}, &done);
         skua__io_end(&io);
     }
@@ -153,7 +153,7 @@ int skua_sendfile(skua_fd *fd, int file, off_t offset, size_t size, size_t *sent
     int status = -EINVAL;
     if (fd && offset >= 0) {
         skua__io io;
-        status = skua__io_begin(&io, fd, SKUA__WRITING, skua__wait_make(SKUA__WAIT_GIVE, timeout, __func__));
+        status = skua__io_begin(&io, fd, SKUA__WRITING, timeout, __func__);
         if (status == 0) status = send_range(&io, &rest);
         skua__io_end(&io);
     }

@@ -51,7 +51,7 @@ int skua_waitpid(pid_t child, int *status, skua_duration timeout) { /* NOLINT(re
     result = skua__fd_create(&pidfd, SKUA__FD_DEVICE);
     if ((result = skua__fd_finish(&pidfd, pidfd, result < 0 ? result : open_pidfd(child))) < 0) return result;
     skua__io io;
-    result = skua__io_begin(&io, pidfd, SKUA__READING, skua__wait_make(SKUA__WAIT_TAKE, timeout, __func__));
+    result = skua__io_begin(&io, pidfd, SKUA__READING, timeout, __func__);
     if (result == 0) result = (int)skua__io_perform(&io, try_reap, &self);
     skua__io_end(&io);
     skua_fd_close(pidfd);

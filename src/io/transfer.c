@@ -101,7 +101,7 @@ static bool has_offsets(const skua_fd *fd) { return fd->kind == SKUA__FD_FILE ||
 SKUA__INLINE ssize_t read_call(skua_fd *fd, destination into, skua_duration timeout, const char *call) {
     if (!fd || (!into.bytes && into.size > 0)) return -EINVAL;
     skua__io io;
-    ssize_t result = skua__io_begin(&io, fd, SKUA__READING, skua__wait_make(SKUA__WAIT_TAKE, timeout, call));
+    ssize_t result = skua__io_begin(&io, fd, SKUA__READING, timeout, call);
     if (SKUA__LIKELY(result == 0)) result = read_some(&io, &into);
     skua__io_end(&io);
     return result;
@@ -142,7 +142,7 @@ SKUA__INLINE int write_call(skua_fd *fd, message rest, size_t *sent, skua_durati
     int status = -EINVAL;
     if (SKUA__LIKELY(fd && (rest.bytes || size == 0))) {
         skua__io io;
-        status = skua__io_begin(&io, fd, SKUA__WRITING, skua__wait_make(SKUA__WAIT_GIVE, timeout, call));
+        status = skua__io_begin(&io, fd, SKUA__WRITING, timeout, call);
         if (SKUA__LIKELY(status == 0)) status = write_all(&io, &rest);
         skua__io_end(&io);
     }

@@ -82,7 +82,7 @@ int skua_accept(skua_fd **out, skua_fd *listener, skua_duration timeout) {
     if (!out || !listener) return -EINVAL;
     skua__io io;
     skua_fd *fd = NULL;
-    int result = skua__io_begin(&io, listener, SKUA__READING, skua__wait_make(SKUA__WAIT_TAKE, timeout, __func__));
+    int result = skua__io_begin(&io, listener, SKUA__READING, timeout, __func__);
     /* Allocate first, so that a lack of memory cannot lose an accepted connection. */
     if (result == 0) result = skua__fd_create(&fd, listener->kind);
     if (result == 0) result = (int)skua__io_perform(&io, try_accept, NULL);

@@ -100,7 +100,7 @@ static SKUA__NOINLINE ssize_t await_slowly(skua_stream *stream, demand *wanted, 
         skua__lock_release(&stream->output.lock);
 
     skua__io io;
-    ssize_t result = skua__io_begin(&io, stream->fd, SKUA__READING, skua__wait_make(SKUA__WAIT_TAKE, timeout, call));
+    ssize_t result = skua__io_begin(&io, stream->fd, SKUA__READING, timeout, call);
     for (result = result ? result : -EAGAIN; result == -EAGAIN;) {
         result = fill(stream, &io);
         if (result >= 0) result = result > 0 ? match(stream, wanted) : held(stream) > 0 ? -ENODATA : 0;

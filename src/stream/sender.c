@@ -106,8 +106,7 @@ static ssize_t try_send(skua_fd *fd, void *arg) {
 
 static int send_waiting(batch *self) {
     skua__io io;
-    const skua__wait wait = skua__wait_make(SKUA__WAIT_GIVE, SKUA_FOREVER, "skua_stream_flush");
-    int status = skua__io_begin(&io, self->stream->fd, SKUA__WRITING, wait);
+    int status = skua__io_begin(&io, self->stream->fd, SKUA__WRITING, SKUA_FOREVER, "skua_stream_flush");
     if (status == 0) status = (int)skua__transport_perform(&io, try_send, self);
     skua__io_end(&io);
     if (status == self->status) return status;
