@@ -4,7 +4,7 @@
 
 #include "calls/calls.h"
 
-enum { LINE = 32, MAX_KIB = 10000 };
+enum { LINE = 32, MAX_KIB = 10000, BLOCK = 128 << 10, MAX_BLOCKS = 1000 };
 
 static const char line[LINE + 1] = "thirty-two bytes, with its end\r\n";
 
@@ -35,6 +35,11 @@ static void discard(void *stream) {
     const char *bytes = NULL;
     for (ssize_t size; (size = skua_stream_peek(stream, &bytes, 1, SKUA_FOREVER)) > 0;)
         skua_stream_consume(stream, (size_t)size);
+}
+
+static void copy_out(void *stream) {
+    static char block[BLOCK];
+    while (skua_stream_read(stream, block, sizeof block, SKUA_FOREVER) > 0) continue;
 }
 
 static void echo_lines(void *stream) {
@@ -70,6 +75,11 @@ static void write_kibibytes(skua_stream *near, const setting *at) {
     for (long i = 0; i < at->size; i++) MUST(skua_stream_writev(near, parts, 2, SKUA_FOREVER));
 }
 
+static void write_blocks(skua_stream *near, const setting *at) {
+    static const char block[BLOCK];
+    for (long i = 0; i < at->size; i++) MUST(skua_stream_write(near, block, sizeof block, SKUA_FOREVER));
+}
+
 static void ask_in_turn(skua_stream *near, const setting *at) {
     char reply[LINE];
     for (long i = 0; i < at->size; i++) {
@@ -101,6 +111,7 @@ static void use_write(const setting *at) { talk_to(at, discard, write_lines); }
 static void use_writers(const setting *at) { talk_to(at, discard, write_from_tasks); }
 static void use_flush(const setting *at) { talk_to(at, discard, flush_lines); }
 static void use_writev(const setting *at) { talk_to(at, discard, write_kibibytes); }
+static void use_blocks(const setting *at) { talk_to(at, copy_out, write_blocks); }
 static void use_round_trips(const setting *at) { talk_to(at, echo_lines, ask_in_turn); }
 static void use_pipeline(const setting *at) { talk_to(at, echo_lines, ask_at_once); }
 static void use_select(const setting *at) { talk_to(at, echo_lines, ask_and_select); }
@@ -110,6 +121,7 @@ const use stream_uses[] = {
     {"stream_writers", use_writers, 0},
     {"stream_flush", use_flush, 1000},
     {"stream_writev_kib", use_writev, MAX_KIB},
+    {"stream_128_kib", use_blocks, MAX_BLOCKS},
     {"stream_round_trip", use_round_trips, 1000},
     {"stream_pipeline", use_pipeline, 1000},
     {"stream_select_read", use_select, 1000},

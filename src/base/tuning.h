@@ -225,6 +225,10 @@ enum {
     /* A buffer's usual size, which is TLS's largest record; and the default for `write_limit`. */
     SKUA__STREAM_BUFFER_BYTES = 16 << 10,
     SKUA__WRITE_LIMIT_BYTES = 64 << 10,
+    /* The most that a new input buffer holds, after large reads. */
+    SKUA__READ_AHEAD_BYTES = 128 << 10,
+    /* A message of this size is sent from the writer's memory. */
+    SKUA__DIRECT_TRANSFER_BYTES = 32 << 10,
     /* The size of the first output buffer, if the message fits. With the usual size, replies that wait to be sent
      * overflow the allocator's cache of large blocks, which costs a TLS proxy 5% of its CPU. */
     SKUA__FIRST_OUTPUT_BYTES = 1 << 10,

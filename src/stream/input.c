@@ -20,8 +20,18 @@ static const char *front(const skua_stream *stream) {
     return stream->input ? stream->input->bytes + stream->input->start : NULL;
 }
 
+/* The next buffer has room for more than this one took, so that bulk input needs few system calls. It halves again for
+ * each buffer that was less than half used. */
+static void adapt_read_ahead(skua_stream *stream, size_t used) {
+    if (used == 0) return;
+    uint32_t size = skua__max(stream->read_ahead / 2, (uint32_t)SKUA__STREAM_BUFFER_BYTES);
+    while (size <= used && size < SKUA__READ_AHEAD_BYTES) size *= 2;
+    stream->read_ahead = size;
+}
+
 static void drop_if_empty(skua_stream *stream) {
-    if (held(stream) > 0) return;
+    if (!stream->input || held(stream) > 0) return;
+    adapt_read_ahead(stream, stream->input->end);
     skua__buffer_destroy(stream->input);
     stream->input = NULL;
 }
@@ -32,7 +42,7 @@ static bool make_room(skua_stream *stream) {
     const size_t size = held(stream);
     if (old && size > old->start && old->end < old->capacity) return true;
     skua__buffer *const buffer =
-        old && size <= old->start ? old : skua__buffer_create(old ? 2 * old->capacity : SKUA__STREAM_BUFFER_BYTES);
+        old && size <= old->start ? old : skua__buffer_create(old ? 2 * old->capacity : stream->read_ahead);
     if (!buffer) return false;
     if (old) memcpy(buffer->bytes, front(stream), size);
     if (old != buffer) skua__buffer_destroy(old);
@@ -58,13 +68,13 @@ static bool transport_has_input(const skua_stream *stream) {
     return stream->transport->has_input && stream->transport->has_input(stream->state);
 }
 
-/* Returns how many bytes it added, 0 at the end of the stream, or an error. */
-static ssize_t fill(skua_stream *stream, skua__io *io) {
+/* Returns how many bytes came, 0 at the end of the stream, or an error. */
+static ssize_t receive(const skua_stream *stream, skua__io *io, skua__io_fn *attempt, void *arg) {
     int status = skua__io_prepare(io);
     if (status == 0 && io->wait.timeout != SKUA_NOWAIT && skua__source_is_drained(io->source, io->seen) &&
         !transport_has_input(stream))
         status = skua__io_await(io);
-    return status < 0 ? status : skua__transport_perform(io, try_fill, stream);
+    return status < 0 ? status : skua__transport_perform(io, attempt, arg);
 }
 
 /* memmem() takes longer to start than this takes over a short line. */
@@ -89,8 +99,14 @@ SKUA__INLINE ssize_t match(const skua_stream *stream, demand *wanted) {
     return end == wanted->size ? -EMSGSIZE : -EAGAIN;
 }
 
-static SKUA__NOINLINE ssize_t await_slowly(skua_stream *stream, demand *wanted, skua_duration timeout,
-                                           const char *call) {
+/* Returns 0 if a read may go ahead. */
+SKUA__INLINE int admit(const skua_stream *stream, skua_duration timeout) {
+    const int status = skua__wait_admit(SKUA__WAIT_TAKE, timeout);
+    return SKUA__UNLIKELY(status < 0) ? status : skua__stream_failure(stream);
+}
+
+/* As skua__io_begin() and skua__io_end(), for a read that needs input. */
+SKUA__INLINE int begin_input(skua_stream *stream, skua__io *io, skua_duration timeout, const char *call) {
     /* The peer may be waiting for the reader's replies before it says more. Other tasks' replies are still gathering,
      * and sending them here would split a multiplexed connection's batches ever smaller. */
     skua__lock_take(&stream->output.lock);
@@ -98,21 +114,29 @@ static SKUA__NOINLINE ssize_t await_slowly(skua_stream *stream, demand *wanted, 
         skua__send_now(stream);
     else
         skua__lock_release(&stream->output.lock);
+    return skua__io_begin(io, stream->fd, SKUA__READING, timeout, call);
+}
 
-    skua__io io;
-    ssize_t result = skua__io_begin(&io, stream->fd, SKUA__READING, timeout, call);
-    for (result = result ? result : -EAGAIN; result == -EAGAIN;) {
-        result = fill(stream, &io);
-        if (result >= 0) result = result > 0 ? match(stream, wanted) : held(stream) > 0 ? -ENODATA : 0;
-    }
-    skua__io_end(&io);
+SKUA__INLINE ssize_t end_input(const skua_stream *stream, skua__io *io, ssize_t result) {
+    skua__io_end(io);
     const int failure = skua__stream_failure(stream);
     return failure ? failure : result;
 }
 
+static SKUA__NOINLINE ssize_t await_slowly(skua_stream *stream, demand *wanted, skua_duration timeout,
+                                           const char *call) {
+    skua__io io;
+    ssize_t result = begin_input(stream, &io, timeout, call);
+    for (result = result ? result : -EAGAIN; result == -EAGAIN;) {
+        result = receive(stream, &io, try_fill, stream);
+        if (result >= 0) result = result > 0 ? match(stream, wanted) : held(stream) > 0 ? -ENODATA : 0;
+    }
+    return end_input(stream, &io, result);
+}
+
 SKUA__INLINE ssize_t await(skua_stream *stream, demand wanted, skua_duration timeout, const char *call) {
-    int status = skua__wait_admit(SKUA__WAIT_TAKE, timeout);
-    if (SKUA__UNLIKELY(status < 0 || (status = skua__stream_failure(stream)) < 0)) return status;
+    const int status = admit(stream, timeout);
+    if (SKUA__UNLIKELY(status < 0)) return status;
     const ssize_t result = match(stream, &wanted);
     return SKUA__LIKELY(result != -EAGAIN) ? result : await_slowly(stream, &wanted, timeout, call);
 }
@@ -133,8 +157,33 @@ SKUA__INLINE ssize_t take(skua_stream *stream, ssize_t found, void *buffer, size
     return (ssize_t)size;
 }
 
+/* A read into the caller's own buffer, while the stream holds nothing. */
+typedef struct direct_read {
+    const skua_stream *stream;
+    void *buffer;
+    size_t size;
+} direct_read;
+
+static ssize_t try_direct_read(skua_fd *fd, void *arg) {
+    (void)fd;
+    const direct_read *const self = arg;
+    return self->stream->transport->read(self->stream->state, self->buffer, self->size);
+}
+
+static SKUA__NOINLINE ssize_t read_directly(skua_stream *stream, void *buffer, size_t size, skua_duration timeout,
+                                            const char *call) {
+    ssize_t result = admit(stream, timeout);
+    if (result < 0) return result;
+    skua__io io;
+    result = begin_input(stream, &io, timeout, call);
+    if (result == 0) result = receive(stream, &io, try_direct_read, &(direct_read){stream, buffer, size});
+    return end_input(stream, &io, result);
+}
+
 ssize_t skua_stream_read(skua_stream *stream, void *buffer, size_t size, skua_duration timeout) {
     if (!stream || (!buffer && size > 0)) return -EINVAL;
+    if (!stream->input && size >= SKUA__DIRECT_TRANSFER_BYTES)
+        return read_directly(stream, buffer, size, timeout, __func__);
     return take(stream, await(stream, (demand){.size = size > 0}, timeout, __func__), buffer, size);
 }
 

@@ -35,7 +35,8 @@ int skua__stream_create(skua_stream **out, skua_fd *fd, const skua_stream_option
     skua_stream *const stream = skua__alloc(sizeof *stream);
     if (!stream) return -ENOMEM;
     const size_t limit = options && options->write_limit ? options->write_limit : SKUA__WRITE_LIMIT_BYTES;
-    *stream = (skua_stream){fd, transport, state, .output = {.references = 1, .limit = limit}};
+    *stream = (skua_stream){fd, transport, state, .read_ahead = SKUA__STREAM_BUFFER_BYTES,
+                            .output = {.references = 1, .limit = limit}};
     *out = stream;
     return 0;
 }

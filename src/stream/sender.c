@@ -4,6 +4,8 @@
 #include "base/tuning.h"
 #include "pool/spawn.h"
 
+#include <string.h>
+
 void skua__stream_release(skua_stream *stream) {
     skua__lock_take(&stream->output.lock);
     const bool is_last = --stream->output.references == 0;
@@ -63,14 +65,19 @@ static skua__buffer *advance(skua__output *output, size_t size) {
     return empty;
 }
 
-/* One call of the transport, by the sender. Returns 0 or its error. */
-static int send_some(skua_stream *stream) {
+/* One call of the transport, by the sender, with the buffers that begin before `end`. Returns 0 or its error. */
+static int send_some(skua_stream *stream, uint64_t end) {
     skua__output *const output = &stream->output;
     struct iovec parts[SKUA__SEND_BATCH_BUFFERS];
     size_t count = 0;
     skua__lock_take(&output->lock);
-    for (skua__buffer *buffer = output->first; buffer && count < SKUA__SEND_BATCH_BUFFERS; buffer = buffer->next)
-        parts[count++] = (struct iovec){buffer->bytes + buffer->start, buffer->end - buffer->start};
+    uint64_t position = output->sent;
+    for (const skua__buffer *buffer = output->first; buffer && position < end && count < SKUA__SEND_BATCH_BUFFERS;
+         buffer = buffer->next) {
+        const char *const bytes = buffer->borrowed ? buffer->borrowed : buffer->bytes;
+        parts[count] = (struct iovec){(void *)(uintptr_t)(bytes + buffer->start), buffer->end - buffer->start};
+        position += parts[count++].iov_len;
+    }
     assert(count > 0 || output->is_ending);
     skua__lock_release(&output->lock);
 
@@ -100,7 +107,7 @@ static ssize_t try_send(skua_fd *fd, void *arg) {
     batch *const self = arg;
     int status = 0;
     /* Only the sender writes `sent`, so it needs no lock to read it. */
-    while (status == 0 && self->stream->output.sent < self->end) status = send_some(self->stream);
+    while (status == 0 && self->stream->output.sent < self->end) status = send_some(self->stream, self->end);
     return self->status = status == -ENOMEM ? -ENOBUFS : status; /* a caller would take -ENOMEM to mean "try again" */
 }
 
@@ -119,14 +126,22 @@ static bool needs_sender(const skua_stream *stream) {
     return stream->output.sent < stream->output.written && !stream->output.is_sending && !skua__stream_failure(stream);
 }
 
+/* By the sender, with no lock: a borrowed buffer is full, so no writer changes it. */
+static void copy_unsent(skua__buffer *buffer) {
+    memcpy(buffer->bytes + buffer->start, buffer->borrowed + buffer->start, buffer->end - buffer->start);
+    buffer->borrowed = NULL;
+}
+
 /* Called with the lock held, and returns with it held. */
 static void send_batch(skua_stream *stream, bool may_wait) {
     skua__output *const output = &stream->output;
     if (!needs_sender(stream)) return;
     batch self = {stream, output->written, 0};
+    skua__buffer *const borrower = output->last && output->last->borrowed ? output->last : NULL;
     output->is_sending = true;
     skua__lock_release(&output->lock);
     const int status = may_wait ? send_waiting(&self) : (int)try_send(stream->fd, &self);
+    if (borrower && output->sent < self.end) copy_unsent(borrower); /* otherwise it has been freed */
     skua__lock_take(&output->lock);
     output->is_sending = false;
     if (status < 0 && status != -EAGAIN && status != -EINPROGRESS && status != -ERESTART) fail(stream, status);

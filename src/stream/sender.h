@@ -6,6 +6,9 @@
  *
  * The invariant: while bytes are unsent and the stream has not failed, `is_sending` or `is_scheduled` is set.
  *
+ * A writer of a large message may queue a buffer that borrows its bytes, and become the sender under the same hold of
+ * the lock. It copies whatever is left before it clears `is_sending`, so no other sender meets a borrowed buffer.
+ *
  * A deferred send:
  * 1. The writer postpones a task on its own worker (sched/submit.h), which tells no other worker, and arms a timer.
  * 2. If the worker stalls, the timer starts a second such task on whichever worker fires it.

@@ -9,6 +9,7 @@
 /* The bytes from `start` to `end` have yet to be consumed, or sent. A stream keeps no buffer that has none. */
 typedef struct skua__buffer {
     struct skua__buffer *next;
+    const char *borrowed; /* a writer's own bytes, which stand in for `bytes` while it is the sender; or NULL */
     size_t start, end, capacity;
     char bytes[];
 } skua__buffer;
@@ -33,7 +34,9 @@ struct skua_stream {
     const skua__transport *transport;
     void *state;
 
-    skua__buffer *input;       /* the reader's alone */
+    skua__buffer *input; /* these two are the reader's alone */
+    uint32_t read_ahead; /* the capacity of the next input buffer */
+
     SKUA__ATOMIC(int) failure; /* the negative errno that stopped sending, or 0; written under the output's lock */
     skua__output output;
 };

@@ -1,3 +1,4 @@
+#include "base/minmax.h"
 #include "stream/state.h"
 #include "stream/streams.h"
 #include "support/tasks.h"
@@ -85,7 +86,7 @@ static void check_reads(script input, rng random, size_t most) {
         if (kind >= PEEK) skua_stream_consume(stream, (size_t)length);
         offset += (size_t)length;
         EQ(stream->input != NULL, offset < input.given);
-        if (stream->input) LE(stream->input->capacity, 4 * (most + 1) + SKUA__STREAM_BUFFER_BYTES);
+        if (stream->input) CHECK(stream->input->capacity <= skua__max(4 * (most + 1), (size_t)SKUA__READ_AHEAD_BYTES));
     }
     close_stream(stream);
 }
@@ -118,6 +119,55 @@ Test(splits, random_splits_of_a_long_input_read_alike) {
     }
 }
 
+/* ---- Bulk input ---- */
+
+/* A transport that always has `piece` bytes, and notes where the last read was to go. */
+typedef struct endless {
+    size_t piece, room;
+    const void *buffer;
+} endless;
+
+static ssize_t read_endless(void *state, void *buffer, size_t room) {
+    endless *const self = state;
+    self->buffer = buffer;
+    self->room = room;
+    return (ssize_t)skua__min(room, self->piece);
+}
+
+static skua_stream *open_endless(endless *input) {
+    static const skua__transport calls = {read_endless, NULL, end_script, never, never, do_nothing};
+    skua_stream *stream = NULL;
+    OK(skua__stream_create(&stream, adopted(open("/dev/null", O_RDONLY)), NULL, &calls, input));
+    return stream;
+}
+
+Test(bulk, buffers_grow_with_the_input_up_to_a_limit_and_shrink_again) {
+    const struct {
+        size_t piece, room_kib;
+    } reads[] = {{100, 16},  {16383, 16}, {1 << 20, 16}, {1 << 20, 32}, {1 << 20, 64}, {1 << 20, 128}, {70000, 128},
+                 {100, 128}, {100, 64},   {20000, 32},   {100, 32},     {100, 16},     {100, 16}};
+    endless input = {0};
+    skua_stream *const stream = open_endless(&input);
+    for (size_t i = 0; i < LENGTH(reads); i++) {
+        const char *bytes = NULL;
+        input.piece = reads[i].piece;
+        skua_stream_consume(stream, (size_t)skua_stream_peek(stream, &bytes, 1, SKUA_NOWAIT));
+        EQ(input.room, reads[i].room_kib << 10);
+    }
+    close_stream(stream);
+}
+
+Test(bulk, a_large_read_takes_what_is_held_and_then_needs_no_buffer) {
+    endless input = {.piece = 100};
+    skua_stream *const stream = open_endless(&input);
+    EQ(skua_stream_read(stream, received, 1, SKUA_NOWAIT), 1);
+    EQ(skua_stream_read(stream, received, sizeof received, SKUA_NOWAIT), 99);
+    CHECK(input.buffer != received);
+    EQ(skua_stream_read(stream, received, sizeof received, SKUA_NOWAIT), 100);
+    CHECK(input.buffer == received && input.room == sizeof received);
+    close_stream(stream);
+}
+
 /* ---- Real descriptors ---- */
 
 TEST_BOTH(input, a_timeout_loses_nothing_and_an_empty_stream_holds_no_buffer) {
@@ -125,6 +175,7 @@ TEST_BOTH(input, a_timeout_loses_nothing_and_an_empty_stream_holds_no_buffer) {
         const pair ends = open_pair(kind);
         skua_stream *const stream = stream_on(ends.near);
         TIMES_OUT(skua_stream_read(stream, received, 1, timeout));
+        TIMES_OUT(skua_stream_read(stream, received, sizeof received, timeout));
         CHECK(!stream->input && !skua_stream_has_input(stream));
         write_text(ends.far, "half a li");
         TIMES_OUT(skua_stream_read_until(stream, received, 99, "\r\n", timeout));
@@ -145,6 +196,7 @@ TEST_BOTH(input, a_timeout_loses_nothing_and_an_empty_stream_holds_no_buffer) {
 static int read_line_until_cancelled(void *stream) {
     EQ(skua_stream_read_until(stream, received, 99, "\n", HOUR), -ECANCELED);
     EQ(skua_stream_read(stream, received, 1, HOUR), -ECANCELED);
+    EQ(skua_stream_read(stream, received, sizeof received, HOUR), -ECANCELED);
     return 0;
 }
 

@@ -107,6 +107,25 @@ Test(batching, a_short_message_has_a_small_buffer_until_more_is_written) {
     OK(skua_fd_close(peer));
 }
 
+/* With SKUA_NOWAIT the task keeps the only worker, so only the write itself can have sent anything. */
+TEST_ON_WORKERS(batching, a_large_message_leaves_at_once_and_its_rest_is_copied, 1) {
+    static char large[8 * SKUA__DIRECT_TRANSFER_BYTES];
+    skua_stream *const peer = stream_on(open_stream(UNIX_STREAM));
+    shrink_send_buffer(skua_stream_fd(stream));
+    for (size_t i = 0; i < sizeof large; i++) large[i] = (char)(i % 251);
+    OK(skua_stream_write(stream, "head", 4, SKUA_NOWAIT));
+    OK(skua_stream_write(stream, large, sizeof large, SKUA_NOWAIT));
+    memset(large, 0, sizeof large);
+    const char *bytes = NULL;
+    GT(skua_stream_peek(peer, &bytes, 1, SKUA_NOWAIT), 4);
+    GT(stream->output.written, stream->output.sent);
+    hear(peer, "head");
+    EQ(skua_stream_read_exact(peer, large, sizeof large, HOUR), sizeof large);
+    for (size_t i = 0; i < sizeof large; i++) EQ(large[i], (char)(i % 251));
+    close_stream(stream);
+    close_stream(peer);
+}
+
 typedef enum pastime { COMPUTES, BLOCKS, BLOCKS_ANNOUNCED, WRITES_IN_A_SECTION, YIELDS, PASTIMES } pastime;
 
 static atomic_int heard;
@@ -286,6 +305,7 @@ static void check_failed_with(int error) {
     EQ(skua_stream_write(stream, "x", 1, HOUR), error);
     EQ(skua_stream_flush(stream, HOUR), error);
     EQ(skua_stream_peek(stream, &bytes, 1, HOUR), error);
+    EQ(skua_stream_read(stream, (char[SKUA__DIRECT_TRANSFER_BYTES]){0}, SKUA__DIRECT_TRANSFER_BYTES, HOUR), error);
     EQ(skua_stream_shutdown(stream, HOUR), error);
     CHECK(skua_stream_has_input(stream));
     size_t unsent = 0;

@@ -42,13 +42,17 @@ typedef struct header {
     uint32_t writer, number, size;
 } header;
 
-enum { LARGEST_BODY = 40000 };
+enum { LARGEST_BODY = 50000 };
 
 static inline char body_byte(header about, size_t offset) { return (char)(about.writer * 31 + about.number + offset); }
 
+/* Every other message goes in parts. */
 static inline int write_message(skua_stream *stream, header about, skua_duration timeout) {
-    char body[LARGEST_BODY];
+    char whole[sizeof about + LARGEST_BODY];
+    char *const body = whole + sizeof about;
+    memcpy(whole, &about, sizeof about);
     for (size_t i = 0; i < about.size; i++) body[i] = body_byte(about, i);
+    if (about.number % 2) return skua_stream_write(stream, whole, sizeof about + about.size, timeout);
     return skua_stream_writev(stream, (struct iovec[]){{&about, sizeof about}, {NULL, 0}, {body, about.size}}, 3,
                               timeout);
 }

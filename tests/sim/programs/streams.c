@@ -1,5 +1,6 @@
 /* Several writers share a buffered stream. Their messages arrive whole and in order, and every byte that was written
  * is either read or reported by the close. */
+#include "base/tuning.h"
 #include "programs/world.h"
 
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 #include <sys/socket.h>
 
 enum { READER, THIRD_PARTY, FIRST_WRITER, MOST_WRITERS = 3 };
-enum { SMALL_BUFFER = 4096, LARGEST_BODY = 17000 };
+enum { SMALL_BUFFER = 4096, LARGEST_BODY = SKUA__DIRECT_TRANSFER_BYTES };
 
 /* What the third party does to the writers' stream. */
 typedef enum interference { NONE, READS, ABORTS, INTERFERENCES } interference;
@@ -72,10 +73,16 @@ static void close_out(scene *self) {
     if (status != -ETIMEDOUT && status != -ECANCELED && succeeded(self, status)) EQ(self->unsent, 0);
 }
 
+/* Tiny, up to a little more than a buffer, or large enough to be sent directly. */
+static uint16_t any_body_size(void) {
+    if (sim_one_in(2)) return (uint16_t)sim_below(16);
+    return (uint16_t)(sim_one_in(3) ? LARGEST_BODY : sim_below(SKUA__STREAM_BUFFER_BYTES + 1000));
+}
+
 static void write_messages(const actor *who, scene *self) {
     const unsigned count = 1 + sim_below(4);
     for (uint8_t number = 0; number < count; number++) {
-        const header about = {(uint8_t)who->index, number, (uint16_t)sim_below(sim_one_in(2) ? LARGEST_BODY : 16)};
+        const header about = {(uint8_t)who->index, number, any_body_size()};
         if (!succeeded(self, PERSIST(who, write_whole(self->out, about, timeout)))) break;
         skua__fetch_add(&self->written, sizeof about + about.size + 1, relaxed);
         if (sim_one_in(5)) succeeded(self, PERSIST(who, skua_stream_flush(self->out, timeout)));
