@@ -32,10 +32,19 @@ static int read_socket(BIO *bio, char *buffer, size_t size, size_t *done) {
     return 1;
 }
 
+/* Lets TCP hold the bytes back for the next record, so that several share a packet. Returns 0 or an error. */
+static int write_with_more(skua_fd *fd, const char *buffer, size_t size, size_t *done) {
+    const struct msghdr message = {.msg_iov = &(struct iovec){(void *)(uintptr_t)buffer, size}, .msg_iovlen = 1};
+    const ssize_t length = skua_sendmsg(fd, &message, MSG_MORE, SKUA_NOWAIT);
+    *done = length > 0 ? (size_t)length : 0;
+    return length < 0 ? (int)length : 0;
+}
+
 static int write_socket(BIO *bio, const char *buffer, size_t size, size_t *done) {
     const skua__tls_session *const session = BIO_get_data(bio);
     BIO_clear_retry_flags(bio);
-    const int status = skua_write(session->fd, buffer, size, done, SKUA_NOWAIT);
+    const int status = session->has_more_records ? write_with_more(session->fd, buffer, size, done)
+                                                 : skua_write(session->fd, buffer, size, done, SKUA_NOWAIT);
     return *done > 0 ? 1 : refuse(bio, status, BIO_FLAGS_WRITE);
 }
 
@@ -68,6 +77,7 @@ static int enter(skua__tls_session *session) {
     if (ERR_peek_error()) ERR_clear_error(); /* SSL_get_error() would take it for ours */
     session->socket_error = 0;
     session->reads_left = READS_PER_CALL;
+    session->has_more_records = false;
     return saved_errno;
 }
 
@@ -115,14 +125,25 @@ static bool has_peer_ended(const skua__tls_session *session) {
     return SSL_get_shutdown(session->ssl) & SSL_RECEIVED_SHUTDOWN;
 }
 
+/* A full record is usually followed by another, so it reads on while one more would fit. If it has read any bytes it
+ * returns those, and the next call meets the same end or failure. */
+static ssize_t read_records(skua__tls_session *session, char *buffer, size_t size) {
+    size_t total = 0;
+    size_t done = 0;
+    do {
+        if (!SSL_read_ex(session->ssl, buffer + total, size - total, &done)) {
+            const int status = refusal(session, 0, SSL_ERROR_WANT_READ);
+            return total > 0 ? (ssize_t)total : status;
+        }
+        total += done;
+    } while (done == SSL3_RT_MAX_PLAIN_LENGTH && size - total >= SSL3_RT_MAX_PLAIN_LENGTH);
+    return (ssize_t)total;
+}
+
 static ssize_t read_session(void *state, void *buffer, size_t size) {
     skua__tls_session *const session = state;
     const int saved_errno = enter(session);
-    size_t done = 0;
-    ssize_t result = session->failure;
-    if (result == 0)
-        result =
-            SSL_read_ex(session->ssl, buffer, size, &done) ? (ssize_t)done : refusal(session, 0, SSL_ERROR_WANT_READ);
+    const ssize_t result = session->failure ? session->failure : read_records(session, buffer, size);
     session->has_read |= result >= 0;
     leave(session, saved_errno);
     return result;
@@ -130,9 +151,9 @@ static ssize_t read_session(void *state, void *buffer, size_t size) {
 
 /* One record, so that the reader gets the lock between records. */
 static ssize_t write_session(void *state, const struct iovec *parts, size_t count) {
-    (void)count;
     skua__tls_session *const session = state;
     const int saved_errno = enter(session);
+    session->has_more_records = count > 1 || parts->iov_len > SSL3_RT_MAX_PLAIN_LENGTH;
     size_t done = 0;
     ssize_t result = session->failure;
     if (result == 0)

@@ -1,3 +1,4 @@
+#include "../../tls/session.h"
 #include "stream/streams.h"
 #include "support/tasks.h"
 
@@ -241,6 +242,49 @@ TEST_BOTH(tls, a_truncated_stream_is_an_error_whatever_the_context_says) {
     hear(self.server, "part");
     for (int again = 0; again < 2; again++) EQ(skua_stream_read(self.server, &(char){0}, 1, HOUR), -ECONNRESET);
     abandon(self);
+}
+
+enum { RECORD = SSL3_RT_MAX_PLAIN_LENGTH };
+
+static char bulk[4 * RECORD];
+
+TEST_BOTH(tls, full_records_are_read_together_and_before_what_ends_them) {
+    for (int is_clean = 0; is_clean < 2; is_clean++) {
+        const connection self = open_connection(UNIX_STREAM);
+        OK(skua_stream_write(self.client, bulk, sizeof bulk - RECORD, HOUR));
+        OK(is_clean ? skua_stream_shutdown(self.client, HOUR) : skua_stream_flush(self.client, HOUR));
+        OK(shutdown(skua_fd_raw(self.ends.far), SHUT_WR));
+        EQ(skua_stream_read(self.server, bulk, sizeof bulk, HOUR), sizeof bulk - RECORD);
+        CHECK(skua_stream_has_input(self.server));
+        EQ(skua_stream_read(self.server, bulk, sizeof bulk, HOUR), is_clean ? 0 : -ECONNRESET);
+        abandon(self);
+    }
+}
+
+/* Appends '+' for each record that TCP may hold back, and '.' for each that it may not. */
+static void note_record(int is_written, UNUSED int version, int type, UNUSED const void *bytes, UNUSED size_t size,
+                        SSL *ssl, void *notes) {
+    const skua__tls_session *const session = BIO_get_data(SSL_get_wbio(ssl));
+    if (is_written && type == SSL3_RT_HEADER) ((char *)notes)[strlen(notes)] = session->has_more_records ? '+' : '.';
+}
+
+/* With SKUA_NOWAIT the task keeps the only worker, so each group of messages is one batch. */
+TEST_ON_WORKERS(tls, the_last_record_of_a_batch_is_never_held_back, 1) {
+    const struct {
+        size_t size, count;
+        const char *notes;
+    } batches[] = {{1, 1, "."}, {RECORD, 1, "."}, {RECORD + 1, 1, "+."}, {9000, 3, "++."}, {sizeof bulk, 1, "+++."}};
+    for (size_t i = 0; i < LENGTH(batches); i++) {
+        const connection self = open_connection(UNIX_STREAM);
+        char notes[16] = "";
+        SSL_set_msg_callback(skua_tls_ssl(self.server), note_record);
+        SSL_set_msg_callback_arg(skua_tls_ssl(self.server), notes);
+        for (size_t j = 0; j < batches[i].count; j++)
+            OK(skua_stream_write(self.server, bulk, batches[i].size, SKUA_NOWAIT));
+        OK(skua_stream_flush(self.server, SKUA_NOWAIT));
+        OK(strcmp(notes, batches[i].notes));
+        abandon(self);
+    }
 }
 
 TEST_BOTH(tls, an_aborted_stream_does_not_end_cleanly) {
