@@ -17,7 +17,7 @@ from ..runner import LOOPBACK, await_listener, cpu_seconds, environment, free_po
 from .study import JOBS, LOADS, UNITS, Load
 
 BUILT = ROOT / "build/release/bench/network"
-KV_CLIENTS, KV_KEYS, PROXY_CONNECTIONS = 50, 10_000, 64
+KV_KEYS, KV_BYTES, PROXY_CONNECTIONS = 10_000, 16 << 20, 64  # KV_BYTES caps the values, by using fewer keys
 
 NGINX_CONFIGURATION = """
 load_module /usr/lib/nginx/modules/ngx_stream_module.so;
@@ -59,18 +59,21 @@ def drive_rpc(port: int, load: Load) -> tuple[int, dict[str, float]]:
 
 def drive_kv(port: int, load: Load) -> tuple[int, dict[str, float]]:
     """redis-benchmark fails if any reply is an error."""
-    options = f"-h {LOOPBACK} -p {port} -c {KV_CLIENTS} -r {KV_KEYS} -n {load.requests // 2} -P {load.pipeline}"
+    options = (f"-h {LOOPBACK} -p {port} -c {load.clients} -r {min(KV_KEYS, KV_BYTES // load.value_bytes)} "
+               f"-d {load.value_bytes} -n {load.requests // 2} -P {load.pipeline}")
+    if load.server == "proxy":
+        options += " --tls --insecure"  # like wrk, it takes the study's own certificate unchecked
     tests = list(csv.DictReader(output_of(f"redis-benchmark {options} -t set,get --csv".split(), 1).splitlines()))
     return load.requests, {"p99": max(float(test["p99_latency_ms"]) for test in tests),
                            "rate": statistics.harmonic_mean([float(test["rps"]) for test in tests])}
 
 
-def drive_proxy(port: int, _: Load) -> tuple[int, dict[str, float]]:
+def drive_http(port: int, _: Load) -> tuple[int, dict[str, float]]:
     requests, rate = wrk(f"https://{LOOPBACK}:{port}/", PROXY_CONNECTIONS, 1)
     return requests, {"rate": rate}
 
 
-DRIVERS = {"rpc": drive_rpc, "kv": drive_kv, "proxy": drive_proxy}
+DRIVERS = {"rpc_load": drive_rpc, "redis-benchmark": drive_kv, "wrk": drive_http}
 
 
 @dataclass
@@ -103,16 +106,18 @@ class Bench:
             yield pid, port
 
     @contextlib.contextmanager
-    def ready_for_proxies(self) -> Iterator[None]:
+    def ready_for_proxies(self, client: str) -> Iterator[None]:
         make_certificate(self.scratch)
         self.backend = free_port()
-        with running([str(self.programs["backend"].path), "http", str(self.backend)], self.backend, 1, self.scratch):
+        command = ([str(self.programs["backend"].path), "http", str(self.backend)] if client == "wrk"
+                   else self.command("kv", SKUA, self.backend, 1))
+        with running(command, self.backend, 1, self.scratch):
             yield
 
     def run_once(self, load: Load, contender: str, workers: int) -> dict[str, float]:
         with self.serving(load.server, contender, workers) as (pid, port):
             before = cpu_with_children(pid)
-            requests, figures = DRIVERS[load.server](port, load)
+            requests, figures = DRIVERS[load.client](port, load)
             return {"cpu": 1e6 * (cpu_with_children(pid) - before) / requests, **figures}
 
     def measure(self, name: str, workers: int, runs: int, share: float) -> Cell:
@@ -121,7 +126,7 @@ class Bench:
         contenders = [each for each in load.contenders(workers) if each in self.programs]
         cell = Cell(name, workers, None, datetime.date.today().isoformat(),
                     {each: self.programs[each].version for each in contenders}, {}, {each: {} for each in contenders})
-        with self.ready_for_proxies() if load.server == "proxy" else contextlib.nullcontext():
+        with self.ready_for_proxies(load.client) if load.server == "proxy" else contextlib.nullcontext():
             for run in range(runs):
                 first = run % len(contenders)
                 for contender in contenders[first:] + contenders[:first]:

@@ -14,10 +14,13 @@ UNITS = {"cpu": "us", "p99": "ms", "rate": "req/s"}  # CPU is the server's, for 
 class Load(NamedTuple):
     title: str
     server: str  # which kind: rpc, kv or proxy
+    client: str  # rpc_load, redis-benchmark or wrk
     peers: tuple[str, ...]
     targets: dict[str, Target]  # by figure
     requests: int = 0  # in a run; wrk runs for a second instead
     pipeline: int = 1
+    clients: int = 50  # these two are for redis-benchmark
+    value_bytes: int = 3
     variants: tuple[str, ...] = ()  # other ways to write it with Skua, which no target judges
 
     def contenders(self, workers: int) -> list[str]:
@@ -26,12 +29,20 @@ class Load(NamedTuple):
 
 KV_PEERS = ("redis", "go")
 KV_TARGETS = {"cpu": Target(KV_PEERS, LEVEL), "p99": Target(KV_PEERS, LEVEL)}
+PROXY_PEERS = ("nginx", "go")
+PROXY_TARGETS = {"cpu": Target(("nginx",), LEVEL)}
 
 LOADS = {
-    "rpc": Load("`rpc`", "rpc", ("go", "tokio"), {"cpu": Target(("go", "tokio"), 2)}, 200_000, variants=(JOBS,)),
-    "kv": Load("`examples/kv`", "kv", KV_PEERS, KV_TARGETS, 30_000),
-    "kv_pipelined": Load("`examples/kv`, pipelined", "kv", KV_PEERS, KV_TARGETS, 320_000, pipeline=16),
-    "proxy": Load("`examples/proxy`", "proxy", ("nginx", "go"), {"cpu": Target(("nginx",), LEVEL)}),
+    "rpc": Load("`rpc`", "rpc", "rpc_load", ("go", "tokio"), {"cpu": Target(("go", "tokio"), 2)}, 200_000,
+                variants=(JOBS,)),
+    "kv": Load("`examples/kv`", "kv", "redis-benchmark", KV_PEERS, KV_TARGETS, 30_000),
+    "kv_pipelined": Load("`examples/kv`, pipelined", "kv", "redis-benchmark", KV_PEERS, KV_TARGETS, 320_000,
+                         pipeline=16),
+    "kv_large": Load("`examples/kv`, 256 KiB", "kv", "redis-benchmark", KV_PEERS, {"cpu": KV_TARGETS["cpu"]}, 4000,
+                     clients=8, value_bytes=256 << 10),
+    "proxy": Load("`examples/proxy`", "proxy", "wrk", PROXY_PEERS, PROXY_TARGETS),
+    "proxy_large": Load("`examples/proxy`, 256 KiB", "proxy", "redis-benchmark", PROXY_PEERS, PROXY_TARGETS, 3000,
+                        clients=8, value_bytes=256 << 10),
 }
 
 
