@@ -126,7 +126,7 @@ static bool has_peer_ended(const skua__tls_session *session) {
 }
 
 /* A full record is usually followed by another, so it reads on while one more would fit. If it has read any bytes it
- * returns those, and the next call meets the same end or failure. */
+ * returns those, and the next read or write meets the failure, if there was one. */
 static ssize_t read_records(skua__tls_session *session, char *buffer, size_t size) {
     size_t total = 0;
     size_t done = 0;
@@ -149,17 +149,18 @@ static ssize_t read_session(void *state, void *buffer, size_t size) {
     return result;
 }
 
-/* One record, so that the reader gets the lock between records. */
+/* One record's worth, so that the reader gets the lock between records. Given more, OpenSSL may write the last record
+ * in the same call as another, and TCP would then hold that one back too. */
 static ssize_t write_session(void *state, const struct iovec *parts, size_t count) {
     skua__tls_session *const session = state;
     const int saved_errno = enter(session);
-    session->has_more_records = count > 1 || parts->iov_len > SSL3_RT_MAX_PLAIN_LENGTH;
+    const size_t size = parts->iov_len < SSL3_RT_MAX_PLAIN_LENGTH ? parts->iov_len : SSL3_RT_MAX_PLAIN_LENGTH;
+    session->has_more_records = count > 1 || size < parts->iov_len;
     size_t done = 0;
     ssize_t result = session->failure;
     if (result == 0)
-        result = SSL_write_ex(session->ssl, parts->iov_base, parts->iov_len, &done)
-                     ? (ssize_t)done
-                     : refusal(session, 0, SSL_ERROR_WANT_WRITE);
+        result = SSL_write_ex(session->ssl, parts->iov_base, size, &done) ? (ssize_t)done
+                                                                          : refusal(session, 0, SSL_ERROR_WANT_WRITE);
     leave(session, saved_errno);
     return result;
 }

@@ -11,8 +11,9 @@
  * pool must have another worker free. Sending is a task of the writer's pool, or of the default pool for a plain
  * thread. So skua_pool_close() waits for it, and bytes are lost if the process exits before a flush or close.
  *
- * From 32 KiB, skua_stream_write() first gives a socket what it takes at once, and copies only the rest; and
- * skua_stream_read() fills the caller's buffer directly. After large reads, a stream reads ahead by up to 128 KiB.
+ * A skua_stream_write() of 32 KiB or more to a socket is sent at once if no send is under way, and only the unsent part
+ * is copied. A skua_stream_read() of that size goes straight into the caller's buffer if the stream holds no input.
+ * After large reads, a stream reads ahead by up to 128 KiB.
  *
  * If sending fails, the stream has failed: its descriptor is shut down, and every waiting and later call returns that
  * error. It is one of skua_write(), `-ENOBUFS` if memory or descriptors ran out, or `-ESHUTDOWN` if the pool was

@@ -51,7 +51,7 @@ static bool replace_small_buffer(skua__output *output, skua__buffer *fresh, size
     return true;
 }
 
-/* These three append a message whose room is reserved. They are called with the lock held, and return with it held. */
+/* These two append a message whose room is reserved. They are called with the lock held, and return with it held. */
 static int append_small(skua__output *output, message from) {
     if (!fits(output->last, from.size)) {
         const bool is_first = !output->last && from.size <= SKUA__FIRST_OUTPUT_BYTES;
@@ -64,35 +64,34 @@ static int append_small(skua__output *output, message from) {
     return 0;
 }
 
+/* Under the lock. */
+static bool sends_directly(const skua_stream *stream, message from) {
+    return from.size >= SKUA__DIRECT_TRANSFER_BYTES && from.count == 1 && !stream->output.is_sending &&
+           skua__fd_is_socket(stream->fd);
+}
+
+/* If the new buffer borrows the message, the caller must send before it releases the lock. That buffer is only for what
+ * the kernel does not take, but is allocated first, because a write that is partly sent can no longer fail. */
 static int append_large(skua_stream *stream, message from) {
-    skua__lock_release(&stream->output.lock);
+    skua__output *const output = &stream->output;
+    skua__lock_release(&output->lock);
     skua__buffer *const buffer = skua__buffer_create(from.size);
-    if (buffer) copy_into(buffer, from);
-    skua__lock_take(&stream->output.lock);
-    const int status = buffer ? refusal(stream) : -ENOMEM;
+    skua__lock_take(&output->lock);
+    if (!buffer) return -ENOMEM;
+    if (sends_directly(stream, from)) {
+        buffer->borrowed = from.parts->iov_base;
+        buffer->end = from.size;
+    } else {
+        skua__lock_release(&output->lock);
+        copy_into(buffer, from);
+        skua__lock_take(&output->lock);
+    }
+    const int status = refusal(stream);
     if (status == 0)
-        add_buffer(&stream->output, buffer);
+        add_buffer(output, buffer);
     else
         skua__buffer_destroy(buffer);
     return status;
-}
-
-/* The caller must send before it releases the lock. The buffer is for what the kernel does not take, and is allocated
- * now because a message that is partly sent can no longer fail. */
-static int append_borrowed(skua__output *output, message from) {
-    skua__buffer *const buffer = skua__buffer_create(from.size);
-    if (!buffer) return -ENOMEM;
-    buffer->borrowed = from.parts->iov_base;
-    buffer->end = from.size;
-    add_buffer(output, buffer);
-    return 0;
-}
-
-static int append(skua_stream *stream, message from) {
-    if (from.size < SKUA__STREAM_BUFFER_BYTES) return append_small(&stream->output, from);
-    const bool sends_directly = from.size >= SKUA__DIRECT_TRANSFER_BYTES && from.count == 1 &&
-                                !stream->output.is_sending && skua__fd_is_socket(stream->fd);
-    return sends_directly ? append_borrowed(&stream->output, from) : append_large(stream, from);
 }
 
 /* Called with the lock held. Returns 0 with the lock held and `size` reserved, or an error with the lock released. */
@@ -121,7 +120,8 @@ static SKUA__NOINLINE int write_slowly(skua_stream *stream, const message *from,
         return status;
     }
     if ((status = reserve(stream, from->size, wait)) < 0) return status;
-    if ((status = refusal(stream)) == 0) status = append(stream, *from);
+    if ((status = refusal(stream)) == 0)
+        status = from->size < SKUA__STREAM_BUFFER_BYTES ? append_small(output, *from) : append_large(stream, *from);
     output->reserved -= from->size;
     if (status < 0) {
         skua__output_wake(stream); /* the next writer gets the room */

@@ -1,8 +1,9 @@
 /* Sending what has been written to a stream.
  *
  * One sender at a time sets `is_sending`, and gives the oldest buffers to the transport while writers append. A user's
- * call (a flush, a read that needs input, a write that finds no room) sends only what the kernel takes at once. Only a
- * deferred send, which is a task of its own, waits for the descriptor. So no timeout or cancellation tears a message.
+ * call (a flush, a read that needs input, a write that is large or finds no room) sends only what the kernel takes at
+ * once. Only a deferred send, which is a task of its own, waits for the descriptor. So no timeout or cancellation tears
+ * a message.
  *
  * The invariant: while bytes are unsent and the stream has not failed, `is_sending` or `is_scheduled` is set.
  *

@@ -9,7 +9,8 @@
 /* The bytes from `start` to `end` have yet to be consumed, or sent. A stream keeps no buffer that has none. */
 typedef struct skua__buffer {
     struct skua__buffer *next;
-    const char *borrowed; /* a writer's own bytes, which stand in for `bytes` while it is the sender; or NULL */
+    /* If not NULL, the sender's own message, to be sent in place of `bytes`. The sender clears it without the lock. */
+    const char *borrowed;
     size_t start, end, capacity;
     char bytes[];
 } skua__buffer;

@@ -268,6 +268,11 @@ static void note_record(int is_written, UNUSED int version, int type, UNUSED con
     if (is_written && type == SSL3_RT_HEADER) ((char *)notes)[strlen(notes)] = session->has_more_records ? '+' : '.';
 }
 
+static void note_records(const skua_stream *stream, char *notes) {
+    SSL_set_msg_callback(skua_tls_ssl(stream), note_record);
+    SSL_set_msg_callback_arg(skua_tls_ssl(stream), notes);
+}
+
 /* With SKUA_NOWAIT the task keeps the only worker, so each group of messages is one batch. */
 TEST_ON_WORKERS(tls, the_last_record_of_a_batch_is_never_held_back, 1) {
     const struct {
@@ -277,14 +282,26 @@ TEST_ON_WORKERS(tls, the_last_record_of_a_batch_is_never_held_back, 1) {
     for (size_t i = 0; i < LENGTH(batches); i++) {
         const connection self = open_connection(UNIX_STREAM);
         char notes[16] = "";
-        SSL_set_msg_callback(skua_tls_ssl(self.server), note_record);
-        SSL_set_msg_callback_arg(skua_tls_ssl(self.server), notes);
+        note_records(self.server, notes);
         for (size_t j = 0; j < batches[i].count; j++)
             OK(skua_stream_write(self.server, bulk, batches[i].size, SKUA_NOWAIT));
         OK(skua_stream_flush(self.server, SKUA_NOWAIT));
         OK(strcmp(notes, batches[i].notes));
         abandon(self);
     }
+}
+
+/* When it tries a record again, OpenSSL would go on to the next in the same call. */
+TEST_ON_WORKERS(tls, the_last_record_is_not_held_back_after_a_stall, 1) {
+    const connection self = open_connection(UNIX_STREAM);
+    char notes[16] = "";
+    note_records(self.server, notes);
+    OK(setsockopt(skua_fd_raw(self.ends.near), SOL_SOCKET, SO_SNDBUF, &(int){RECORD / 4}, sizeof(int)));
+    OK(skua_stream_write(self.server, bulk, RECORD + 1, SKUA_NOWAIT));
+    EQ(skua_stream_flush(self.server, SKUA_NOWAIT), -ETIMEDOUT);
+    EQ(skua_stream_read_exact(self.client, bulk, RECORD + 1, HOUR), RECORD + 1);
+    OK(strcmp(notes, "+."));
+    abandon(self);
 }
 
 TEST_BOTH(tls, an_aborted_stream_does_not_end_cleanly) {
