@@ -53,6 +53,12 @@ static inline void skua__lock_await_release(const skua__lock *lock) {
     for (unsigned round = 0; skua__load(&lock->held, relaxed) == skua__lock_held_value();) skua__backoff(&round);
 }
 
+/* Whether it is held by a thread that fork() left behind. */
+static inline bool skua__lock_is_inherited(const skua__lock *lock) {
+    const uint32_t holder = skua__load(&lock->held, relaxed);
+    return holder && holder != skua__lock_held_value();
+}
+
 /* The rest of skua__lock_take_or_inherit(), after an exchange that returned `holder`. */
 static inline bool skua__lock_inherit_or_wait(skua__lock *lock, uint32_t holder) {
     if (SKUA__LIKELY(!holder)) return false;

@@ -176,4 +176,12 @@ int skua_chan_close(skua_chan *chan) {
     return was_closed ? -EPIPE : 0;
 }
 
-size_t skua_chan_len(const skua_chan *chan) { return chan ? skua__chan_length(chan) : 0; }
+size_t skua_chan_len(const skua_chan *chan) {
+    if (!chan) return 0;
+    if (SKUA__UNLIKELY(skua__lock_is_inherited(&chan->lock))) { /* taking the lock repairs the length */
+        skua_chan *const torn = (skua_chan *)(uintptr_t)chan;
+        skua__chan_lock(torn);
+        skua__chan_unlock(torn);
+    }
+    return skua__chan_length(chan);
+}

@@ -58,7 +58,6 @@ TASK(run_child) {
 }
 
 static void in_child(void (*body)(void)) {
-
     child_body = body;
     EQ(status_of_child(run_child), 0);
 }
@@ -154,6 +153,7 @@ Test(inherited, a_channel_in_use_is_neither_locked_nor_torn) {
 }
 
 static void receive_two_and_three(void) {
+    EQ(skua_chan_len(chan), 2);
     expect_value(2);
     expect_value(3);
     expect_empty();
@@ -177,6 +177,7 @@ static int buffer_capacity, faults;
 
 TASK(send_from_page) { OK(skua_chan_send(chan, senders_page, LONG)); }
 static void receive_all_but_the_oldest(void) {
+    EQ(skua_chan_len(chan), (size_t)buffer_capacity - 1);
     for (int value = 1; value < buffer_capacity; value++) expect_value(value);
     expect_empty();
     for (int value = 0; value < buffer_capacity; value++) send_value(value);
