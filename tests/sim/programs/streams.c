@@ -64,6 +64,7 @@ static int write_whole(skua_stream *stream, header about, skua_duration timeout)
     memcpy(joined, &about, sizeof about);
     memcpy(joined + sizeof about, body_of(about), size);
     const int status = skua_stream_write(stream, joined, sizeof about + size, timeout);
+    memset(joined, 0, sizeof about + size); /* the stream must not need it any more */
     sim_free(joined);
     return status;
 }
