@@ -32,19 +32,10 @@ static int read_socket(BIO *bio, char *buffer, size_t size, size_t *done) {
     return 1;
 }
 
-/* Lets TCP hold the bytes back for the next record, so that several share a packet. Returns 0 or an error. */
-static int write_with_more(skua_fd *fd, const char *buffer, size_t size, size_t *done) {
-    const struct msghdr message = {.msg_iov = &(struct iovec){(void *)(uintptr_t)buffer, size}, .msg_iovlen = 1};
-    const ssize_t length = skua_sendmsg(fd, &message, MSG_MORE, SKUA_NOWAIT);
-    *done = length > 0 ? (size_t)length : 0;
-    return length < 0 ? (int)length : 0;
-}
-
 static int write_socket(BIO *bio, const char *buffer, size_t size, size_t *done) {
     const skua__tls_session *const session = BIO_get_data(bio);
     BIO_clear_retry_flags(bio);
-    const int status = session->has_more_records ? write_with_more(session->fd, buffer, size, done)
-                                                 : skua_write(session->fd, buffer, size, done, SKUA_NOWAIT);
+    const int status = skua_write(session->fd, buffer, size, done, SKUA_NOWAIT);
     return *done > 0 ? 1 : refuse(bio, status, BIO_FLAGS_WRITE);
 }
 
@@ -77,7 +68,6 @@ static int enter(skua__tls_session *session) {
     if (ERR_peek_error()) ERR_clear_error(); /* SSL_get_error() would take it for ours */
     session->socket_error = 0;
     session->reads_left = READS_PER_CALL;
-    session->has_more_records = false;
     return saved_errno;
 }
 
@@ -149,18 +139,18 @@ static ssize_t read_session(void *state, void *buffer, size_t size) {
     return result;
 }
 
-/* One record's worth, so that the reader gets the lock between records. Given more, OpenSSL may write the last record
- * in the same call as another, and TCP would then hold that one back too. */
+/* One record, so that the reader gets the lock between records. Rejected: MSG_MORE saves CPU only on loopback, and
+ * costs a quarter more with segments of 1,460 bytes. */
 static ssize_t write_session(void *state, const struct iovec *parts, size_t count) {
+    (void)count;
     skua__tls_session *const session = state;
     const int saved_errno = enter(session);
-    const size_t size = parts->iov_len < SSL3_RT_MAX_PLAIN_LENGTH ? parts->iov_len : SSL3_RT_MAX_PLAIN_LENGTH;
-    session->has_more_records = count > 1 || size < parts->iov_len;
     size_t done = 0;
     ssize_t result = session->failure;
     if (result == 0)
-        result = SSL_write_ex(session->ssl, parts->iov_base, size, &done) ? (ssize_t)done
-                                                                          : refusal(session, 0, SSL_ERROR_WANT_WRITE);
+        result = SSL_write_ex(session->ssl, parts->iov_base, parts->iov_len, &done)
+                     ? (ssize_t)done
+                     : refusal(session, 0, SSL_ERROR_WANT_WRITE);
     leave(session, saved_errno);
     return result;
 }

@@ -14,12 +14,11 @@ typedef struct skua__tls_session {
     pthread_mutex_t lock; /* guards the rest; no task waits while it holds this */
     SSL *ssl;
     skua_fd *fd;
-    int socket_error;      /* what the BIO met during this call into OpenSSL */
-    unsigned reads_left;   /* of the socket, in this call */
-    bool has_more_records; /* to send, after this call's */
-    int failure;           /* once it is not 0, OpenSSL may not be called again */
-    const char *reason;    /* for the failure, or NULL */
-    bool has_read;         /* data or the end, which follow a server's tickets */
+    int socket_error;    /* what the BIO met during this call into OpenSSL */
+    unsigned reads_left; /* of the socket, in this call */
+    int failure;         /* once it is not 0, OpenSSL may not be called again */
+    const char *reason;  /* for the failure, or NULL */
+    bool has_read;       /* data or the end, which follow a server's tickets */
 } skua__tls_session;
 
 extern const skua__transport skua__tls_transport;

@@ -65,18 +65,16 @@ static skua__buffer *advance(skua__output *output, size_t size) {
     return empty;
 }
 
-/* One call of the transport, by the sender, with the buffers that begin before `end`. Returns 0 or its error. */
-static int send_some(skua_stream *stream, uint64_t end) {
+/* One call of the transport, by the sender. Returns 0 or its error. */
+static int send_some(skua_stream *stream) {
     skua__output *const output = &stream->output;
     struct iovec parts[SKUA__SEND_BATCH_BUFFERS];
     size_t count = 0;
     skua__lock_take(&output->lock);
-    uint64_t position = output->sent;
-    for (const skua__buffer *buffer = output->first; buffer && position < end && count < SKUA__SEND_BATCH_BUFFERS;
+    for (const skua__buffer *buffer = output->first; buffer && count < SKUA__SEND_BATCH_BUFFERS;
          buffer = buffer->next) {
         const char *const bytes = buffer->borrowed ? buffer->borrowed : buffer->bytes;
-        parts[count] = (struct iovec){(void *)(uintptr_t)(bytes + buffer->start), buffer->end - buffer->start};
-        position += parts[count++].iov_len;
+        parts[count++] = (struct iovec){(void *)(uintptr_t)(bytes + buffer->start), buffer->end - buffer->start};
     }
     assert(count > 0 || output->is_ending);
     skua__lock_release(&output->lock);
@@ -107,7 +105,7 @@ static ssize_t try_send(skua_fd *fd, void *arg) {
     batch *const self = arg;
     int status = 0;
     /* Only the sender writes `sent`, so it needs no lock to read it. */
-    while (status == 0 && self->stream->output.sent < self->end) status = send_some(self->stream, self->end);
+    while (status == 0 && self->stream->output.sent < self->end) status = send_some(self->stream);
     return self->status = status == -ENOMEM ? -ENOBUFS : status; /* a caller would take -ENOMEM to mean "try again" */
 }
 

@@ -1,4 +1,3 @@
-#include "../../tls/session.h"
 #include "stream/streams.h"
 #include "support/tasks.h"
 
@@ -244,11 +243,9 @@ TEST_BOTH(tls, a_truncated_stream_is_an_error_whatever_the_context_says) {
     abandon(self);
 }
 
-enum { RECORD = SSL3_RT_MAX_PLAIN_LENGTH };
-
-static char bulk[4 * RECORD];
-
 TEST_BOTH(tls, full_records_are_read_together_and_before_what_ends_them) {
+    enum { RECORD = SSL3_RT_MAX_PLAIN_LENGTH };
+    static char bulk[4 * RECORD];
     for (int is_clean = 0; is_clean < 2; is_clean++) {
         const connection self = open_connection(UNIX_STREAM);
         OK(skua_stream_write(self.client, bulk, sizeof bulk - RECORD, HOUR));
@@ -259,49 +256,6 @@ TEST_BOTH(tls, full_records_are_read_together_and_before_what_ends_them) {
         EQ(skua_stream_read(self.server, bulk, sizeof bulk, HOUR), is_clean ? 0 : -ECONNRESET);
         abandon(self);
     }
-}
-
-/* Appends '+' for each record that TCP may hold back, and '.' for each that it may not. */
-static void note_record(int is_written, UNUSED int version, int type, UNUSED const void *bytes, UNUSED size_t size,
-                        SSL *ssl, void *notes) {
-    const skua__tls_session *const session = BIO_get_data(SSL_get_wbio(ssl));
-    if (is_written && type == SSL3_RT_HEADER) ((char *)notes)[strlen(notes)] = session->has_more_records ? '+' : '.';
-}
-
-static void note_records(const skua_stream *stream, char *notes) {
-    SSL_set_msg_callback(skua_tls_ssl(stream), note_record);
-    SSL_set_msg_callback_arg(skua_tls_ssl(stream), notes);
-}
-
-/* With SKUA_NOWAIT the task keeps the only worker, so each group of messages is one batch. */
-TEST_ON_WORKERS(tls, the_last_record_of_a_batch_is_never_held_back, 1) {
-    const struct {
-        size_t size, count;
-        const char *notes;
-    } batches[] = {{1, 1, "."}, {RECORD, 1, "."}, {RECORD + 1, 1, "+."}, {9000, 3, "++."}, {sizeof bulk, 1, "+++."}};
-    for (size_t i = 0; i < LENGTH(batches); i++) {
-        const connection self = open_connection(UNIX_STREAM);
-        char notes[16] = "";
-        note_records(self.server, notes);
-        for (size_t j = 0; j < batches[i].count; j++)
-            OK(skua_stream_write(self.server, bulk, batches[i].size, SKUA_NOWAIT));
-        OK(skua_stream_flush(self.server, SKUA_NOWAIT));
-        OK(strcmp(notes, batches[i].notes));
-        abandon(self);
-    }
-}
-
-/* When it tries a record again, OpenSSL would go on to the next in the same call. */
-TEST_ON_WORKERS(tls, the_last_record_is_not_held_back_after_a_stall, 1) {
-    const connection self = open_connection(UNIX_STREAM);
-    char notes[16] = "";
-    note_records(self.server, notes);
-    OK(setsockopt(skua_fd_raw(self.ends.near), SOL_SOCKET, SO_SNDBUF, &(int){RECORD / 4}, sizeof(int)));
-    OK(skua_stream_write(self.server, bulk, RECORD + 1, SKUA_NOWAIT));
-    EQ(skua_stream_flush(self.server, SKUA_NOWAIT), -ETIMEDOUT);
-    EQ(skua_stream_read_exact(self.client, bulk, RECORD + 1, HOUR), RECORD + 1);
-    OK(strcmp(notes, "+."));
-    abandon(self);
 }
 
 TEST_BOTH(tls, an_aborted_stream_does_not_end_cleanly) {

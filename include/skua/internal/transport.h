@@ -13,8 +13,7 @@ SKUA_BEGIN_DECLS
  *     -EINPROGRESS    after a pause: it needs the other direction
  *     -ERESTART       at once, if there is time left
  *
- * A write that is tried again begins with the same bytes, perhaps at another address, and has no fewer. The
- * sender goes on to the rest of what it gave a write as soon as it can. */
+ * A write that is tried again begins with the same bytes, perhaps at another address, and has no fewer. */
 typedef struct skua__transport {
     ssize_t (*read)(void *state, void *buffer, size_t size);
     ssize_t (*write)(void *state, const struct iovec *parts, size_t count);
