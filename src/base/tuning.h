@@ -226,10 +226,10 @@ enum {
     SKUA__STREAM_BUFFER_BYTES = 16 << 10,
     SKUA__WRITE_LIMIT_BYTES = 64 << 10,
     /* The most that a new input buffer holds, after large reads. With 16 KiB, a TLS proxy of 1 MiB replies uses 30%
-     * more CPU, and a store of 64 KiB values 10% more. */
+     * more CPU, and a store of 64 KiB values 9% more. */
     SKUA__READ_AHEAD_BYTES = 128 << 10,
     /* A read or write of at least this size uses the caller's memory: a copy would cost more than a system call. That
-     * saves a store of 256 KiB values 10% of its CPU. */
+     * saves a store of 64 KiB values 9% of its CPU. */
     SKUA__DIRECT_TRANSFER_BYTES = 32 << 10,
     /* The size of the first output buffer, if the message fits. With the usual size, replies that wait to be sent
      * overflow the allocator's cache of large blocks, which costs a TLS proxy 5% of its CPU. */
