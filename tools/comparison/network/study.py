@@ -41,8 +41,8 @@ LOADS = {
     "kv_large": Load("`examples/kv`, 256 KiB", "kv", "redis-benchmark", KV_PEERS, {"cpu": KV_TARGETS["cpu"]}, 4000,
                      clients=8, value_bytes=256 << 10),
     "proxy": Load("`examples/proxy`", "proxy", "wrk", PROXY_PEERS, PROXY_TARGETS),
-    "proxy_large": Load("`examples/proxy`, 256 KiB", "proxy", "redis-benchmark", PROXY_PEERS, PROXY_TARGETS, 3000,
-                        clients=8, value_bytes=256 << 10),
+    "proxy_large": Load("`examples/proxy`, 256 KiB", "proxy", "redis-benchmark", PROXY_PEERS, PROXY_TARGETS, 3200,
+                        pipeline=8, clients=8, value_bytes=256 << 10),
 }
 
 
