@@ -225,7 +225,7 @@ enum {
     /* A buffer's usual size, which is TLS's largest record; and the default for `write_limit`. */
     SKUA__STREAM_BUFFER_BYTES = 16 << 10,
     SKUA__WRITE_LIMIT_BYTES = 64 << 10,
-    /* The most that a new input buffer holds, after large reads. With 16 KiB, a TLS proxy of 1 MiB replies uses 30%
+    /* The most that a new input buffer holds, after large reads. With 16 KiB, a TLS proxy of 1 MiB replies uses 35%
      * more CPU, and a store of 64 KiB values 9% more. */
     SKUA__READ_AHEAD_BYTES = 128 << 10,
     /* A read or write of at least this size uses the caller's memory: a copy would cost more than a system call. That
