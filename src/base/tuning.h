@@ -20,8 +20,9 @@ enum {
     SKUA__FORKS_BEFORE_CALLS = 64,
     /* How long a task whose calls never wait runs before others get a turn: a quarter of the latency aim. */
     SKUA__SLICE_NS = 250000,
-    /* How long a busy worker holds back a postponed task, such as a stream's send (5 us, so 2% of this). */
-    SKUA__POSTPONE_NS = 250000,
+    /* How long a worker that never runs out of work holds back a postponed task, such as a stream's send. Each busy
+     * stream costs a send (5 us) in that time: with half of it, an RPC server with 16 of them uses 13% more CPU. */
+    SKUA__POSTPONE_NS = 500000,
     /* A deque that has not been empty for this long has a backlog. */
     SKUA__BACKLOG_NS = 1000000,
     /* The oldest unstarted task starts at least this often. Each may open a branch of a recursion, which holds stacks.
